@@ -1,0 +1,10 @@
+"""Workarounds for the OpenMMLab stack, one per file. Each says when it can go."""
+
+from . import config_scheme, lazy_registration, mmcv_ext
+
+
+def install() -> None:
+    """Put in place what has to precede the stack's own imports. This imports none of it."""
+    mmcv_ext.install()
+    config_scheme.install()
+    lazy_registration.install()

@@ -1,0 +1,1 @@
+"""Label files, images, data sets and transforms. The readers import neither torch nor OpenMMLab."""

@@ -1,0 +1,76 @@
+"""The label readers as a data set for ``mim train``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmdet.datasets import BaseDetDataset
+from mmdet.registry import DATASETS
+
+from ..geometry import visible_box
+from . import audit
+from .labels import class_metainfo, corners, segmentation_of
+from .readers import read_split
+
+
+def with_our_loader(pipeline: Sequence[Any]) -> list[Any]:
+    """Swap in the loader that follows the labels' frame. Configs name the stock one, which inferencers look for."""
+    return [dict(type='LoadImageFile') if step == dict(step, type='LoadImageFromFile') else step for step in pipeline]
+
+
+@DATASETS.register_module()
+class LabelDataset(BaseDetDataset):
+    """COCO, YOLO, Pascal VOC or LabelMe labels, checked before the first iteration.
+
+    The classes are the file's, unless ``metainfo`` lists them; then they are matched by name.
+
+    Args:
+        data: A label file or a data set's folder.
+        split: Which split to take, if there are several.
+        images: The folder of the images, if they cannot be found from ``data``.
+        exif: 'apply' or 'ignore', for images whose size does not tell whether the labels follow their rotation.
+    """
+
+    def __init__(
+        self,
+        data: str,
+        split: str = 'train',
+        images: str | None = None,
+        exif: str | None = None,
+        pipeline: Sequence[Any] = (),
+        **kwargs: Any,
+    ) -> None:
+        self._source = (data, split, images, exif)
+        super().__init__(pipeline=with_our_loader(pipeline), **kwargs)
+
+    def load_data_list(self) -> list[dict]:
+        labels = read_split(*self._source)
+        audit.refuse(audit.label_errors(labels))
+        if 'classes' not in self._metainfo:
+            self._metainfo.update(class_metainfo(labels))
+        audit.refuse(audit.class_errors(self._metainfo['classes'], labels) + audit.image_errors(labels))
+        index_of = {name: index for index, name in enumerate(self._metainfo['classes'])}
+
+        data_list = []
+        for position, (image_id, file) in enumerate(labels.files.items()):
+            width, height = file.size or file.frame_size()
+            instances = []
+            for annotation in labels.by_image[image_id]:
+                if audit.has_area(box := corners(annotation), (width, height)):
+                    instance = dict(
+                        bbox=visible_box(box, (height, width)).tolist(),
+                        bbox_label=index_of[labels.names[annotation['category_id']]],
+                        ignore_flag=int(bool(annotation.get('iscrowd'))),
+                    )
+                    mask = labels.has_real_masks and segmentation_of(annotation)
+                    instances.append(instance | dict(mask=mask) if mask else instance)
+            data_list.append(
+                dict(
+                    img_id=image_id if isinstance(image_id, int) else -1 - position,  # pycocotools needs numbers
+                    img_path=str(file.path),
+                    image_file=file,
+                    width=width,
+                    height=height,
+                    instances=instances,
+                )
+            )
+        return data_list

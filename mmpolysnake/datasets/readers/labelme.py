@@ -1,0 +1,57 @@
+"""LabelMe: a JSON file for each image."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ...errors import InputError
+from ...geometry import box_corners, inscribed_ellipse, trace
+from ..images import ImageFile
+from .common import Sketch, boxed, image_beside, outlined, stated_size
+
+
+def recognises(document: Any) -> bool:
+    return isinstance(document, dict) and 'shapes' in document
+
+
+def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
+    if kind == 'circle':
+        radius = np.linalg.norm(points[1] - points[0])
+        return [inscribed_ellipse([*(points[0] - radius), *(points[0] + radius)])]
+    if kind == 'mask':
+        mask = np.asarray(Image.open(io.BytesIO(base64.b64decode(shape['mask']))).convert('L'))
+        return [part + points.min(0).astype(int) for part in trace(mask > 0)]
+    if kind == 'rectangle':
+        return [box_corners([*points.min(0), *points.max(0)])]
+    return [points] if kind in ('polygon', 'oriented_rectangle') and len(points) >= 3 else []
+
+
+def read(path: Path, document: dict, images: Path | None) -> Sketch:
+    # Polygons of one label and group are the parts of one object.
+    groups: dict[tuple, tuple[dict, list[np.ndarray]]] = {}
+    others = []
+    for count, shape in enumerate(document['shapes'] or [], 1):
+        try:
+            kind, group = shape.get('shape_type') or 'polygon', shape.get('group_id')
+            outlines = _outlines(kind, np.array(shape['points'], dtype=float).reshape(-1, 2), shape)
+            key = (str(shape['label']), kind == 'rectangle', group, count if group is None or kind == 'rectangle' else 0)
+            if outlines:
+                groups.setdefault(key, (shape, []))[1].extend(outlines)
+            else:
+                others.append(shape)
+        except (AttributeError, IndexError, KeyError, OSError, TypeError, ValueError) as error:
+            raise InputError(f'{path}: shape {count} is malformed ({error!r})') from None
+    objects = []
+    for (name, is_box, *_), (shape, outlines) in groups.items():
+        kept = {key: value for key, value in shape.items() if key not in ('label', 'points', 'shape_type', 'mask')}
+        objects.append((name, (boxed(outlines[0]) if is_box else outlined(outlines)) | dict(labelme=kept)))
+
+    name = str(document.get('imagePath') or f'{path.stem}.jpg')
+    image = image_beside(path, name, images) or (path if document.get('imageData') else path.parent / name)
+    size = stated_size(document.get('imageWidth'), document.get('imageHeight'), str(path))
+    extras = dict(labelme=dict(flags=document.get('flags') or {}, shapes=others))
+    return Sketch(ImageFile(image, size, exif='apply'), objects, extras)

@@ -1,0 +1,90 @@
+"""Pipeline steps for polygon training."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet.registry import TRANSFORMS
+from mmdet.structures.bbox import HorizontalBoxes
+from mmdet.structures.mask import PolygonMasks
+
+from ..geometry import to_parts
+from .images import ImageFile, cut_out
+
+
+def image_file_of(info: dict) -> ImageFile:
+    """The image of one of our data sets' samples, or of one of MMDetection's, whose loader ignores EXIF."""
+    return info.get('image_file') or ImageFile(Path(info['img_path']), exif='ignore')
+
+
+@TRANSFORMS.register_module()
+class LoadImageFile(BaseTransform):
+    """Loads any image as 8-bit BGR, in the frame of its labels."""
+
+    def transform(self, results: dict) -> dict:
+        image = image_file_of(results).read()
+        return results | dict(img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2])
+
+
+@TRANSFORMS.register_module()
+class LoadOutlines(BaseTransform):
+    """Loads the masks as polygons. Unlike ``LoadAnnotations``, it keeps an object that has none, with no polygons."""
+
+    def transform(self, results: dict) -> dict:
+        parts = [to_parts(instance.get('mask') or []) for instance in results['instances']]
+        results['gt_masks'] = PolygonMasks([[part.ravel() for part in each] for each in parts], *results['ori_shape'])
+        return results
+
+
+@TRANSFORMS.register_module()
+class ObjectWindow(BaseTransform):
+    """Cuts a window around a random object, so that a step costs the same for any image and no object is too small.
+
+    Args:
+        size: The window's side.
+        image_side: The longer side of a whole image at test time. Half the windows are at about that scale.
+        object_side: The range of the object's longer side in the other half, which is how ``annotate`` sees it.
+        min_visible: An object with less than this share of its box in the window is left out.
+    """
+
+    def __init__(
+        self, size: int, image_side: int, object_side: Sequence[float] = (128, 256), min_visible: float = 0.3
+    ) -> None:
+        self.size, self.image_side, self.object_side, self.min_visible = size, image_side, object_side, min_visible
+
+    def _choose(self, extent: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The window's corner in the image, its (width, height) in pixels, and its zoom along x and y."""
+        zoom = self.image_side / extent.max() * 1.3 ** np.random.uniform(-1, 1)
+        box = np.tile(np.random.rand(2) * extent, 2)
+        # A few windows fall anywhere, so that the detector also sees what is far from every object.
+        if len(boxes) and np.random.rand() > 0.05:
+            box = boxes[np.random.randint(len(boxes))]
+            if np.random.rand() < 0.5:
+                zoom = np.random.uniform(*self.object_side) / max((box[2:] - box[:2]).max(), 1)
+        zoom = zoom * 1.15 ** (np.random.uniform(-1, 1) * np.array([1, -1]))
+        pixels = np.clip(np.round(extent * zoom), 1, self.size).astype(int)
+        span = pixels / zoom
+        corner = box[:2] + np.random.rand(2) * (box[2:] - span - box[:2])
+        return np.clip(corner, 0, np.maximum(extent - span, 0)), pixels, zoom
+
+    def transform(self, results: dict) -> dict:
+        boxes, ignored = results['gt_bboxes'].numpy(), results['gt_ignore_flags']
+        corner, pixels, zoom = self._choose(np.array(results['img'].shape[1::-1]), boxes[~ignored])
+        width, height = pixels.tolist()
+        results['img'] = cut_out(results['img'], [*corner, *(corner + pixels / zoom)], (width, height))
+        results['img_shape'], results['scale_factor'] = (height, width), tuple(zoom.tolist())
+
+        moved = (boxes.reshape(-1, 2, 2) - corner) * zoom
+        clipped = np.clip(moved, 0, pixels)
+        visible, whole = clipped[:, 1] - clipped[:, 0], moved[:, 1] - moved[:, 0]
+        kept = np.flatnonzero((visible.prod(1) >= self.min_visible * whole.prod(1)) & (visible.min(1) >= 2))
+        results['gt_bboxes'] = HorizontalBoxes(clipped[kept].reshape(-1, 4).astype(np.float32))
+        results['gt_bboxes_labels'], results['gt_ignore_flags'] = results['gt_bboxes_labels'][kept], ignored[kept]
+        if 'gt_masks' in results:
+            masks = [
+                [np.clip((part.reshape(-1, 2) - corner) * zoom, 0, pixels).ravel() for part in results['gt_masks'].masks[index]]
+                for index in kept
+            ]
+            results['gt_masks'] = PolygonMasks(masks, height, width)
+        return results

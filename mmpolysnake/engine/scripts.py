@@ -1,0 +1,44 @@
+"""What ``tools/train.py`` and ``tools/test.py`` share."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+from ..compat.opencv import require_opencv
+from ..errors import one_line_errors
+
+
+def base_parser(description: str) -> argparse.ArgumentParser:
+    require_opencv()
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument('config', help='the config file')
+    parser.add_argument('--work-dir', help='the folder for logs and checkpoints (default: work_dirs/CONFIG_NAME)')
+    parser.add_argument(
+        '--cfg-options', nargs='+', default=[], metavar='KEY=VALUE', help='settings that override the config'
+    )
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    parser.add_argument('--local_rank', '--local-rank', type=int, default=0)
+    return parser
+
+
+def load_config(args: argparse.Namespace) -> Any:
+    # Imported here because mim runs `train.py -h` before every run.
+    from mmengine.config import Config, DictAction
+
+    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
+    cfg = Config.fromfile(args.config)
+    DictAction([], 'overrides')(None, args, args.cfg_options)
+    cfg.merge_from_dict(args.overrides)
+    cfg.launcher = args.launcher
+    cfg.work_dir = args.work_dir or cfg.get('work_dir') or str(Path('work_dirs', Path(args.config).stem))
+    return cfg
+
+
+def run(cfg: Any, job: str) -> None:
+    """Call ``train`` or ``test`` on the config's Runner."""
+    from mmengine.registry import RUNNERS
+
+    with one_line_errors():
+        cfg.setdefault('runner_type', 'mmpolysnake.engine.runner.PolySnakeRunner')
+        getattr(RUNNERS.build(cfg), job)()

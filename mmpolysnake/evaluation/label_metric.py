@@ -1,0 +1,30 @@
+"""COCO's AP, for labels of any format."""
+
+from typing import Any
+
+from mmdet.evaluation import CocoMetric
+from mmdet.registry import METRICS
+
+from ..geometry import box_corners
+
+
+@METRICS.register_module()
+class LabelMetric(CocoMetric):
+    """Box AP against the data set's own ``instances``, and mask AP too if every object has a mask."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(metric=['bbox'], **kwargs)
+
+    def compute_metrics(self, results: list) -> dict:
+        objects = [instance for truth, _ in results for instance in truth['anns']]
+        if not objects:
+            return {}
+        has_masks = all(instance.get('mask') or instance['ignore_flag'] for instance in objects)
+        self.metrics = ['bbox', 'segm'] if has_masks and 'masks' in results[0][1] else ['bbox']
+        for instance in objects:
+            if instance['ignore_flag'] and not instance.get('mask'):
+                instance['mask'] = [box_corners(instance['bbox']).ravel().tolist()]
+        try:
+            return super().compute_metrics(results)
+        finally:
+            self._coco_api = None  # so that `process` collects the truth again at the next validation

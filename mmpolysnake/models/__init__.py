@@ -1,0 +1,1 @@
+"""Networks and losses, registered in MMDetection and MMSegmentation."""

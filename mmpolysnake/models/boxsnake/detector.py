@@ -1,0 +1,65 @@
+"""The detector, which hands the image itself to the polygon losses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from mmdet.models.detectors import TwoStageDetector
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample, SampleList
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from ...geometry import outline_in_box
+from .supervision import Images
+
+
+def _without_classes(sample: DetDataSample) -> DetDataSample:
+    """What the RPN needs of a sample. MMDetection would deep-copy it, masks and all."""
+    plain = DetDataSample(metainfo=sample.metainfo)
+    boxes = sample.gt_instances.bboxes
+    plain.gt_instances = InstanceData(bboxes=boxes, labels=boxes.new_zeros(len(boxes), dtype=torch.long))
+    if 'ignored_instances' in sample:
+        plain.ignored_instances = sample.ignored_instances
+    return plain
+
+
+@MODELS.register_module()
+class BoxSnake(TwoStageDetector):
+    """Mask R-CNN with a :class:`PolygonRoIHead`.
+
+    With ``test_cfg.given_boxes = True``, a sample whose meta information has ``instances`` also gets
+    ``given_outlines``: a polygon for each labelled box, which ``GivenBoxMetric`` scores.
+    """
+
+    def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
+        x = self.extract_feat(batch_inputs)
+        rpn_losses, proposals = self.rpn_head.loss_and_predict(
+            x,
+            [_without_classes(sample) for sample in batch_data_samples],
+            proposal_cfg=self.train_cfg.get('rpn_proposal', self.test_cfg.rpn),
+        )
+        preprocessor = self.data_preprocessor
+        images = Images(
+            batch_inputs,
+            shapes=[sample.img_shape[:2] for sample in batch_data_samples],
+            mean=preprocessor.mean,
+            std=preprocessor.std,
+            is_rgb=preprocessor._channel_conversion,  # pipelines load BGR
+        )
+        return rpn_losses | self.roi_head.loss(x, proposals, batch_data_samples, images)
+
+    def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
+        x = self.extract_feat(batch_inputs)
+        proposals = self.rpn_head.predict(x, batch_data_samples, rescale=False)
+        results = self.roi_head.predict(x, proposals, batch_data_samples, rescale=rescale)
+        for image, sample in enumerate(batch_data_samples):
+            if self.test_cfg.get('given_boxes') and 'instances' in sample:
+                sample.given_outlines = self._outline_given_boxes(x, image, sample)
+        return self.add_pred_to_datasample(batch_data_samples, results)
+
+    def _outline_given_boxes(self, x: Sequence[Tensor], image: int, sample: DetDataSample) -> list[np.ndarray]:
+        boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)
+        scaled = torch.from_numpy(boxes * np.tile(sample.scale_factor, 2)).to(x[0].device)
+        polygons = self.roi_head.outline(x, image, scaled, sample)[0].cpu().numpy() / sample.scale_factor
+        return [outline_in_box(polygon, box, sample.ori_shape) for polygon, box in zip(polygons, boxes)]

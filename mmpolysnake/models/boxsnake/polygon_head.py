@@ -1,0 +1,105 @@
+"""BoxSnake's polygon head: a transformer decoder whose queries are the vertices."""
+
+from collections.abc import Sequence
+
+import torch
+from mmdet.models.layers import MLP, SinePositionalEncoding, inverse_sigmoid
+from mmdet.registry import MODELS
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from .deformable_attention import VertexAttention
+from .initial_polygon import InitialPolygon
+from .outlines import Outlines
+
+
+def _index_encoding(count: int, width: int) -> Tensor:
+    angles = torch.arange(count)[:, None] / 10000 ** (torch.arange(0, width, 2) / width)
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+
+
+class _DecoderLayer(nn.Module):
+    def __init__(self, width: int, heads: int, levels: int, points: int, feedforward: int) -> None:
+        super().__init__()
+        self.self_attention = nn.MultiheadAttention(width, heads, batch_first=True)
+        self.cross_attention = VertexAttention(width, heads, levels, points, dropout=0.0)
+        self.feedforward = MLP(width, feedforward, width, 2)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
+        self.move = MLP(width, width, 2, 3)
+        for weight in (self.self_attention.out_proj.weight, *(layer.weight for layer in self.feedforward.layers)):
+            nn.init.xavier_uniform_(weight)
+        nn.init.zeros_(self.move.layers[-1].weight)
+        nn.init.zeros_(self.move.layers[-1].bias)
+
+    def forward(self, content: Tensor, position: Tensor, *where_to_look: object) -> tuple[Tensor, Tensor]:
+        query = content + position
+        content = self.norms[0](content + self.self_attention(query, query, content, need_weights=False)[0])
+        content = self.norms[1](content + self.cross_attention(content + position, *where_to_look))
+        content = self.norms[2](content + self.feedforward(content))
+        return content, self.move(content).float()
+
+
+@MODELS.register_module()
+class PolygonHead(BaseModule):
+    """Moves the vertices of an initial polygon, once per decoder layer. The defaults are the published ones.
+
+    Args:
+        in_channels: The width of the FPN, and of the decoder.
+        num_levels: How many FPN levels to read, from the finest.
+        initial: Arguments of :class:`InitialPolygon`.
+        box_step: None moves a vertex by ``sigmoid(logit(v) + delta)`` across the padded image, as published.
+            A number moves it by ``box_step * delta`` box sizes, which learns sooner.
+    """
+
+    vertex_encoding: Tensor
+
+    def __init__(
+        self,
+        in_channels: int = 256,
+        num_levels: int = 4,
+        num_layers: int = 4,
+        num_heads: int = 8,
+        num_points: int = 4,
+        feedforward_channels: int = 1024,
+        initial: dict | None = None,
+        box_step: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.box_step = box_step
+        self.initial = InitialPolygon(**(initial or {}))
+        self.cell_encoding = SinePositionalEncoding(in_channels // 2, normalize=True)
+        self.level_embedding = nn.Parameter(torch.randn(num_levels, in_channels))
+        encoding = _index_encoding(len(self.initial.unit_polygon), 2 * in_channels)
+        self.register_buffer('vertex_encoding', encoding, persistent=False)
+        self.layers = nn.ModuleList(
+            _DecoderLayer(in_channels, num_heads, num_levels, num_points, feedforward_channels)
+            for _ in range(num_layers)
+        )
+
+    def forward(self, features: Sequence[Tensor], boxes: list[Tensor], input_shape: Sequence[int]) -> Outlines:
+        """Args:
+        features: The FPN's levels.
+        boxes: Each image's (n, 4) boxes; at least one in all.
+        input_shape: The padded input's (h, w).
+        """
+        levels = [
+            level + (self.cell_encoding(None, level[:1]) + embedding[:, None, None])
+            for level, embedding in zip(features, self.level_embedding)
+        ]
+        pyramid = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
+        shapes, counts = [level.shape[2:] for level in levels], [len(each) for each in boxes]
+
+        start, all_boxes = self.initial(features, boxes, input_shape), torch.cat(boxes)
+        input_size = all_boxes.new_tensor([input_shape[1], input_shape[0]])
+        box_size = (all_boxes[:, None, 2:] - all_boxes[:, None, :2]) / input_size
+        vertices = start.polygons[0] / input_size
+        position, content = self.vertex_encoding.expand(len(vertices), -1, -1).chunk(2, -1)
+        polygons = []
+        for layer in self.layers:
+            content, delta = layer(content, position, vertices, pyramid, shapes, counts)
+            if self.box_step is None:
+                vertices = (inverse_sigmoid(vertices) + delta).sigmoid()
+            else:
+                vertices = vertices + self.box_step * delta * box_size
+            polygons.append(vertices * input_size)
+        return Outlines(torch.stack(polygons), start.regions)

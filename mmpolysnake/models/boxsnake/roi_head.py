@@ -1,0 +1,133 @@
+"""The second stage: MMDetection's box branch, and a polygon branch in place of the mask branch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.models.roi_heads import StandardRoIHead
+from mmdet.registry import MODELS
+from mmdet.structures import SampleList
+from mmdet.structures.mask import BaseInstanceMasks, PolygonMasks
+from mmengine.structures import InstanceData
+from torch import Tensor, nn
+
+from ...geometry import draw_parts, valid_outline
+from .outlines import Outlines
+from .supervision import Images, Supervision
+
+# Bounds the head's memory at test time, however many boxes an image has.
+BOXES_PER_PASS = 256
+
+
+def _mask_of(instances: InstanceData, index: int) -> BaseInstanceMasks | None:
+    masks = instances.get('masks')
+    if masks is None or (isinstance(masks, PolygonMasks) and not masks.masks[index]):
+        return None
+    return masks[index]
+
+
+@MODELS.register_module()
+class PolygonRoIHead(StandardRoIHead):
+    """Predicts ``polygons`` (N, K, 2), their ``qualities`` and the ``masks`` drawn from them.
+
+    ``train_cfg.jittered_boxes = dict(count, jitter)`` trains the polygon head on that many true boxes per image,
+    their sides moved by up to ``jitter`` of their size, in place of the positive proposals.
+    ``test_cfg.with_masks = False`` skips the masks.
+
+    Args:
+        polygon_head: Config of the head.
+        level_set: Config of the grid on which the losses see the polygons.
+        polygon_losses: Configs by name; each is logged as ``loss_NAME``. None switches one off.
+    """
+
+    def __init__(self, polygon_head: dict, level_set: dict, polygon_losses: dict, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.polygon_head = MODELS.build(polygon_head)
+        self.level_set = MODELS.build(level_set)
+        self.polygon_losses = nn.ModuleDict(
+            {f'loss_{name}': MODELS.build(config) for name, config in polygon_losses.items() if config}
+        )
+
+    def loss(self, x: Sequence[Tensor], proposals: list[InstanceData], samples: SampleList, images: Images) -> dict:
+        sampled = []
+        for candidates, sample in zip(proposals, samples):
+            candidates.priors = candidates.pop('bboxes')
+            assigned = self.bbox_assigner.assign(candidates, sample.gt_instances, sample.get('ignored_instances'))
+            sampled.append(self.bbox_sampler.sample(assigned, candidates, sample.gt_instances))
+        truths = [sample.gt_instances for sample in samples]
+        if jittered := self.train_cfg.get('jittered_boxes'):
+            starts = [_jitter(truth.bboxes, **jittered) for truth in truths]
+        else:
+            starts = [(result.pos_priors, result.pos_assigned_gt_inds) for result in sampled]
+        return self.bbox_loss(x, sampled)['loss_bbox'] | self.polygon_loss(x, starts, truths, images)
+
+    def polygon_loss(
+        self, x: Sequence[Tensor], starts: list[tuple[Tensor, Tensor]], truths: list[InstanceData], images: Images
+    ) -> dict[str, Tensor]:
+        """The losses of polygons that start from each image's (boxes, index of each box's true object)."""
+        weight = 1.0
+        if not any(len(boxes) for boxes, _ in starts):
+            # A made-up object at weight 0 gives every parameter a gradient, which other ranks wait for.
+            box = images.pixels.new_tensor([[0, 0, 8, 8]], dtype=torch.float32)
+            starts = [(box, box.new_zeros(1, dtype=torch.long)), *starts[1:]]
+            truths, weight = [InstanceData(bboxes=box), *truths[1:]], 0.0
+        outlines = self.polygon_head(x, [boxes.float() for boxes, _ in starts], images.pixels.shape[2:])
+
+        owners = [(image, index) for image, truth in enumerate(truths) for index in range(len(truth))]
+        offsets = np.cumsum([0] + [len(truth) for truth in truths]).tolist()
+        used, objects = torch.cat([index + at for (_, index), at in zip(starts, offsets)]).unique(return_inverse=True)
+        owners = [owners[index] for index in used.tolist()]
+        boxes = torch.cat([truth.bboxes for truth in truths])[used].float()
+        supervision = Supervision(
+            outlines,
+            objects,
+            boxes,
+            image_of_object=boxes.new_tensor([image for image, _ in owners]),
+            masks=[_mask_of(truths[image], index) for image, index in owners],
+            images=images,
+            level_set=self.level_set,
+        )
+        with torch.autocast(boxes.device.type, enabled=False):
+            return {name: weight * loss(supervision) for name, loss in self.polygon_losses.items()}
+
+    def outline(self, x: Sequence[Tensor], image: int, boxes: Tensor, sample: Any) -> tuple[Tensor, Tensor]:
+        """The raw (N, K, 2) polygons and (N,) qualities for one image's boxes, in the input's pixels."""
+        features = [level[image : image + 1] for level in x]
+        # One spare box lets an image with none give results of the right shape.
+        passes: list[Outlines] = [
+            self.polygon_head(features, [some.float()], sample.batch_input_shape)
+            for some in (boxes if len(boxes) else boxes.new_ones(1, 4)).split(BOXES_PER_PASS)
+        ]
+        polygons = torch.cat([outlines.polygons[-1] for outlines in passes])
+        return polygons[: len(boxes)], torch.cat([outlines.quality() for outlines in passes])[: len(boxes)]
+
+    def predict(
+        self, x: Sequence[Tensor], proposals: list[InstanceData], samples: SampleList, rescale: bool = False
+    ) -> list[InstanceData]:
+        results = super().predict(x, proposals, samples, rescale=False)
+        for image, (result, sample) in enumerate(zip(results, samples)):
+            polygons, result.qualities = self.outline(x, image, result.bboxes, sample)
+            height, width = sample.ori_shape[:2] if rescale else sample.img_shape[:2]
+            scale = polygons.new_tensor(sample.scale_factor if rescale else (1, 1))
+            result.bboxes = result.bboxes / scale.repeat(2)
+            outlines = (polygons / scale).detach().cpu().numpy()
+            for outline in outlines:
+                outline[:] = valid_outline(outline, (0, 0, width, height))
+            result.polygons = torch.from_numpy(outlines).to(polygons.device)
+            if self.test_cfg.get('with_masks', True):
+                masks = np.zeros((len(outlines), height, width), bool)
+                for mask, outline in zip(masks, outlines):
+                    draw_parts(mask, [outline])
+                result.masks = torch.from_numpy(masks).to(polygons.device)
+        return results
+
+
+def _jitter(boxes: Tensor, count: int, jitter: float) -> tuple[Tensor, Tensor]:
+    """``count`` boxes, shared evenly among the objects, each disturbed by its own random amount."""
+    if not len(boxes):
+        return boxes, boxes.new_zeros(0, dtype=torch.long)
+    objects = torch.randperm(len(boxes), device=boxes.device).repeat(count)[:count]
+    boxes = boxes[objects]
+    amount = jitter * torch.rand_like(boxes[:, :1]) * (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
+    return boxes + amount * (torch.rand_like(boxes) * 2 - 1), objects

@@ -1,0 +1,95 @@
+"""What the polygon losses compare. Each part is computed when first asked for, and once per object."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from mmdet.structures.mask import BaseInstanceMasks
+from torch import Tensor
+from torchvision.ops import roi_align
+
+from ..colour import rgb_to_lab
+from .level_sets import BoxLevelSet, Frames, ImageLevelSet
+from .outlines import Outlines
+
+
+@dataclass
+class Images:
+    """A batch as the network sees it, and what is needed to get its colours back."""
+
+    pixels: Tensor  # (B, 3, H, W), normalised and padded
+    shapes: list[tuple[int, int]]  # before padding
+    mean: Tensor  # (3, 1, 1), for values in 0..255
+    std: Tensor
+    is_rgb: bool = True
+
+
+@dataclass
+class Supervision:
+    """N predicted polygons and the M objects that they should outline."""
+
+    outlines: Outlines
+    objects: Tensor  # (N,): each polygon's object
+    boxes: Tensor  # (M, 4)
+    image_of_object: Tensor  # (M,)
+    masks: list[BaseInstanceMasks | None]  # M single masks; None for an object that has only a box
+    images: Images
+    level_set: BoxLevelSet | ImageLevelSet
+
+    @cached_property
+    def frames(self) -> Frames:
+        return self.level_set.frames(self.boxes, self.images.pixels.shape[2:])
+
+    @cached_property
+    def level_sets(self) -> Tensor:
+        """(layers, N, h, w): U, the polygons drawn softly."""
+        polygons = self.outlines.polygons
+        boxes = self.boxes[self.objects].repeat(len(polygons), 1)
+        drawn = self.level_set(polygons.flatten(0, 1), boxes, self.images.pixels.shape[2:])
+        return drawn.unflatten(0, polygons.shape[:2])
+
+    @cached_property
+    def _crops(self) -> Tensor:
+        pixels = self.images.pixels.float()
+        stack = pixels.new_zeros(len(pixels), 4, *pixels.shape[2:])
+        for index, (height, width) in enumerate(self.images.shapes):
+            stack[index, :3, :height, :width] = pixels[index, :, :height, :width]
+            stack[index, 3, :height, :width] = 1
+        rois = torch.cat([self.image_of_object[:, None], self.frames.regions], 1)
+        return roi_align(stack, rois, self.frames.size, aligned=True)
+
+    @property
+    def normalised(self) -> Tensor:
+        """(M, 3, h, w): the normalised image on each object's grid."""
+        return self._crops[:, :3]
+
+    @property
+    def validity(self) -> Tensor:
+        """(M, h, w): the share of each cell that is inside the image."""
+        return self._crops[:, 3]
+
+    @cached_property
+    def lab(self) -> Tensor:
+        """(M, 3, h, w): the image in CIE Lab."""
+        colours = (self.normalised * self.images.std + self.validity[:, None] * self.images.mean) / 255
+        return rgb_to_lab(colours if self.images.is_rgb else colours.flip(1))
+
+    @cached_property
+    def has_mask(self) -> Tensor:
+        """(N,): 1 for a polygon whose object has a mask, else 0."""
+        return self.boxes.new_tensor([mask is not None for mask in self.masks])[self.objects]
+
+    @cached_property
+    def bitmaps(self) -> np.ndarray:
+        """(M, h, w): each object's mask on its grid; empty where it has none."""
+        bitmaps = np.zeros((len(self.masks), *self.frames.size), bool)
+        for bitmap, mask, region in zip(bitmaps, self.masks, self.frames.regions.cpu().numpy()):
+            if mask is not None:
+                bitmap[:] = mask.crop_and_resize(region[None], self.frames.size, np.zeros(1, int)).to_ndarray()[0]
+        return bitmaps
+
+    @cached_property
+    def target_masks(self) -> Tensor:
+        """(N, h, w): for each polygon, its object's bitmap."""
+        return torch.from_numpy(self.bitmaps).to(self.boxes)[self.objects]

@@ -1,0 +1,60 @@
+"""Which cells of a box are its object: the guide's coarse stage."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# The temperature on cosine similarity, and the steepness with which scores become memberships.
+TEMPERATURE, STEEPNESS = 0.1, 8.0
+# How far a cell in another box of the class is discounted as background, and marked down as foreground.
+NEIGHBOUR_DISCOUNT, NEIGHBOUR_PENALTY = 0.5, 0.1
+RIDGE = 3.0
+# The share of a box's cells that are surely its object.
+SURE_SHARE = 0.2
+
+
+def score_cells(
+    features: Tensor, in_box: Tensor, in_neighbour: Tensor, in_image: Tensor, rounds: int, class_weight: float
+) -> Tensor:
+    """Score cells from 0 (as typical of the surroundings) to 1 (as the surest in the box).
+
+    Each round asks of every cell whether the cells like it are members of the object or not, starting from the
+    box. The last also consults a ridge regression over all N objects, which learns what their class looks like.
+
+    Args:
+        features: (N, cells, C), for objects of one class.
+        in_box: (cells,), the share of each cell that is in the object's box.
+        in_neighbour: (N, cells), likewise for other boxes of the class.
+        in_image: (N, cells), likewise for the image.
+        rounds: How many rounds.
+        class_weight: The regression's share of the final score.
+    """
+    centred = F.normalize(features - features.mean(1, keepdim=True), dim=2)
+    likeness = (centred @ centred.mT).sub_(1).div_(TEMPERATURE).exp_()
+    likeness.diagonal(dim1=1, dim2=2).zero_()
+    trust = (1 - NEIGHBOUR_DISCOUNT * in_neighbour * (1 - in_box)) * (in_image + 0.1)
+    outside, inside = trust * (1 - in_box), in_box > 0
+
+    def rescale(scores: Tensor) -> Tensor:
+        low = (scores * outside).sum(1, keepdim=True) / outside.sum(1, keepdim=True)
+        high = scores[:, inside].topk(int(SURE_SHARE * inside.sum())).values.mean(1, keepdim=True)
+        return (scores - low) / (high - low).clamp(min=1e-3)
+
+    members = in_box.expand_as(trust)
+    for remaining in reversed(range(rounds)):
+        votes = (torch.stack([members, (1 - members) * trust], 1) @ likeness).clamp(min=1e-30).log()
+        scores = rescale(votes[:, 0] - votes[:, 1])
+        if not remaining and class_weight:
+            weights = in_box + (1 - in_box) * (1 - in_neighbour) * in_image
+            scores = scores.lerp(rescale(_regress(F.normalize(features, dim=2), members, weights)), class_weight)
+        scores = scores - NEIGHBOUR_PENALTY * in_neighbour
+        members = (STEEPNESS * (scores - 0.5)).sigmoid() * in_box
+    return scores
+
+
+def _regress(features: Tensor, members: Tensor, weights: Tensor) -> Tensor:
+    flat = features.flatten(0, 1)
+    weighted = flat * weights.reshape(-1, 1)
+    gram = weighted.T @ flat + RIDGE * torch.eye(flat.shape[1], device=flat.device)
+    # There is no intercept, so the targets are shifted by about their mean.
+    return features @ torch.linalg.solve(gram, weighted.T @ (members.flatten() - 0.3))

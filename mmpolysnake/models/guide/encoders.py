@@ -1,0 +1,75 @@
+"""Frozen features for the guide. Each maps (N, 3, side, side) RGB in 0..1 to (N, C, cells, cells)."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from ...engine.checkpoint import load_weights
+from ..colour import rgb_to_lab
+from ..hub_weights import HUB, read_weights
+
+
+@MODELS.register_module()
+class DinoEncoder(nn.Module):
+    """The patch tokens of DINOv2, which was trained without labels of any kind.
+
+    Args:
+        model: The architecture's name in timm.
+        weights: ``hf://OWNER/MODEL`` or a file.
+        cells: Patches along a crop's side.
+    """
+
+    def __init__(
+        self,
+        model: str = 'vit_small_patch14_reg4_dinov2',
+        weights: str = 'hf://timm/vit_small_patch14_reg4_dinov2.lvd142m',
+        cells: int = 18,
+    ) -> None:
+        super().__init__()
+        self.model_name, self.weights, self.side = model, weights, 14 * cells
+
+    def extra_repr(self) -> str:
+        is_file = not self.weights.startswith(HUB) and Path(self.weights).is_file()
+        weights = hashlib.sha256(Path(self.weights).read_bytes()).hexdigest() if is_file else self.weights
+        return f'{self.model_name}, {weights}, {self.side}'
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        """Built at first use: a run whose outlines are cached needs no download."""
+        import timm
+        from timm.models.vision_transformer import checkpoint_filter_fn
+
+        # Building draws random numbers; a cached run must get the same ones afterwards as a fresh run.
+        with torch.random.fork_rng(devices=[]):
+            network = timm.create_model(self.model_name, img_size=self.side)
+        load_weights(network, checkpoint_filter_fn(read_weights(self.weights), network), self.weights)
+        return network.eval()
+
+    def forward(self, crops: Tensor) -> Tensor:
+        mean, std = crops.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        network = self._network.to(crops.device)
+        return network.forward_intermediates((crops - mean) / std, 1, norm=True, intermediates_only=True)[0]  # type: ignore[operator]
+
+
+@MODELS.register_module()
+class ColourEncoder(nn.Module):
+    """A soft Lab histogram for each cell. It needs no weights, and suits objects that their colours give away."""
+
+    def __init__(self, cells: int = 24) -> None:
+        super().__init__()
+        self.side = 4 * cells
+
+    def extra_repr(self) -> str:
+        return str(self.side)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        lab = rgb_to_lab(crops) - crops.new_tensor([50, 0, 0])[:, None, None]
+        centres = torch.linspace(-1, 1, 7, device=crops.device)[:, None, None]
+        lightness, a, b = (-((lab[:, :, None] / 60 - centres) / 0.2).square()).softmax(2).unbind(1)
+        joint = lightness[:, :, None, None] * a[:, None, :, None] * b[:, None, None]
+        return F.avg_pool2d(joint.flatten(1, 3), 4).sqrt()

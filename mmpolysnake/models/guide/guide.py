@@ -1,0 +1,138 @@
+"""The guide itself: crops in, outlines out."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from ...datasets.images import cut_out
+from ...geometry import draw_parts, inscribed_ellipse, to_parts, trace
+from ...version import __version__
+from ..colour import rgb_to_lab
+from .cells import score_cells
+from .pixels import refine, touch_every_side
+
+# A crop is the box and a quarter of its size on each side, on a square grid.
+SIDE, MARGIN = 96, 16
+BOX = slice(MARGIN, SIDE - MARGIN)
+OBJECTS_PER_PASS = 16
+# Masks choose the threshold only where a group has this many.
+MIN_MASKS = 8
+
+
+@MODELS.register_module()
+class BoxGuide(nn.Module):
+    """Finds each box's object from what sets it apart from its surroundings, and from what its class shares.
+
+    It is fitted in closed form on frozen features, so it has no parameters and no state to resume.
+
+    Args:
+        encoder: Config of the frozen features.
+        threshold: The cell score that parts object from background. Where some objects have masks, the one that
+            reproduces those best is used.
+        cell_rounds: Rounds of the coarse stage.
+        class_weight: The share of the class's regression in a cell's score.
+        pixel_rounds: Rounds of the fine stage.
+        tight_boxes: Whether to count on an object reaching every row and column of its box.
+    """
+
+    in_box: Tensor
+
+    def __init__(
+        self,
+        encoder: dict,
+        threshold: float = 0.63,
+        cell_rounds: int = 3,
+        class_weight: float = 0.6,
+        pixel_rounds: int = 2,
+        tight_boxes: bool = True,
+    ) -> None:
+        super().__init__()
+        self.encoder = MODELS.build(encoder)
+        self.threshold, self.cell_rounds, self.class_weight = threshold, cell_rounds, class_weight
+        self.pixel_rounds, self.tight_boxes = pixel_rounds, tight_boxes
+        self.register_buffer('in_box', _fill([[MARGIN, MARGIN, SIDE - MARGIN, SIDE - MARGIN]]), persistent=False)
+
+    def fingerprint(self) -> str:
+        """Everything about the guide that its outlines depend on."""
+        settings = (self.threshold, self.cell_rounds, self.class_weight, self.pixel_rounds, self.tight_boxes)
+        return repr((__version__, type(self.encoder).__name__, self.encoder.extra_repr(), settings))
+
+    @torch.no_grad()
+    def outline(self, objects: Iterable[dict]) -> list[list[np.ndarray]]:
+        """The (K, 2) outlines of each object's pieces, in its image's pixels.
+
+        Args:
+            objects: Of one class. Each has a BGR ``image``, its ``box``, the boxes of its class's ``neighbours``,
+                and a COCO ``mask`` or None.
+        """
+        features, lab, in_neighbour, in_image, truths, regions = map(torch.stack, zip(*map(self._look_at, objects)))
+
+        def per_cell(maps: Tensor) -> Tensor:
+            return F.adaptive_avg_pool2d(maps, features.shape[2:]).flatten(1)
+
+        scores = score_cells(
+            features.flatten(2).mT,
+            per_cell(self.in_box[None])[0],
+            per_cell(in_neighbour),
+            per_cell(in_image),
+            self.cell_rounds,
+            self.class_weight,
+        )
+        scores = F.interpolate(scores.view(-1, 1, *features.shape[2:]), SIDE, mode='bilinear')[:, 0]
+        threshold, known = self.threshold, truths.flatten(1).any(1).nonzero()[: 4 * MIN_MASKS, 0]
+        if len(known) >= MIN_MASKS:
+
+            def agreement(candidate: float) -> float:
+                masks = self._masks(scores[known] - candidate, lab[known], in_image[known])
+                return float(((masks & truths[known]).sum((1, 2)) / (masks | truths[known]).sum((1, 2))).mean())
+
+            threshold = max((self.threshold + step for step in (0, -0.05, 0.05, -0.1, 0.1, -0.2, 0.2)), key=agreement)
+        masks = self._masks(scores - threshold, lab, in_image).cpu().numpy()
+        fallback = [inscribed_ellipse([MARGIN, MARGIN, SIDE - MARGIN, SIDE - MARGIN])]
+        return [
+            [region[:2] + part / SIDE * (region[2:] - region[:2]) for part in trace(mask) or fallback]
+            for mask, region in zip(masks, regions.cpu().numpy())
+        ]
+
+    def _look_at(self, target: dict) -> tuple[Tensor, ...]:
+        image, box = target['image'], np.array(target['box'], dtype=np.float64)
+        pad = (box[2:] - box[:2]) * MARGIN / (SIDE - 2 * MARGIN)
+        region = np.concatenate([box[:2] - pad, box[2:] + pad])
+
+        def to_grid(points: object) -> np.ndarray:
+            return (np.reshape(points, (-1, 2)) - region[:2]) / (region[2:] - region[:2]) * SIDE  # type: ignore[call-overload]
+
+        def crop(side: int) -> Tensor:
+            pixels = torch.from_numpy(cut_out(image, region, (side, side))).to(self.in_box)
+            return pixels.flip(2).permute(2, 0, 1)[None] / 255
+
+        truth = np.zeros((SIDE, SIDE), bool)
+        if parts := to_parts(target['mask'] or []):
+            draw_parts(truth, [to_grid(part) for part in parts])
+        maps = (
+            self.encoder(crop(self.encoder.side))[0],
+            rgb_to_lab(crop(SIDE))[0],
+            _fill(to_grid(target['neighbours'])),
+            _fill(to_grid([0, 0, *image.shape[1::-1]])),
+            torch.from_numpy(truth),
+            torch.from_numpy(region),
+        )
+        return tuple(each.to(self.in_box.device) for each in maps)
+
+    def _masks(self, margins: Tensor, lab: Tensor, in_image: Tensor) -> Tensor:
+        if self.tight_boxes:
+            margins[:, BOX, BOX] = touch_every_side(margins[:, BOX, BOX])
+        passes = zip(*(each.split(OBJECTS_PER_PASS) for each in (margins, lab, in_image)))
+        return torch.cat([refine(some, colours, self.in_box, valid, self.pixel_rounds) > 0.5 for some, colours, valid in passes])
+
+
+def _fill(boxes: object) -> Tensor:
+    """A crop's grid, with 1 inside any of these boxes."""
+    grid = torch.zeros(SIDE, SIDE)
+    for x1, y1, x2, y2 in np.clip(np.round(np.array(boxes)), 0, SIDE).astype(int).reshape(-1, 4):
+        grid[y1:y2, x1:x2] = 1
+    return grid

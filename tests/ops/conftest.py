@@ -1,0 +1,23 @@
+import os
+
+import pytest
+import torch
+
+# Triton reads this when a kernel is defined. Without a GPU its interpreter runs the kernels on the CPU.
+if not torch.cuda.is_available():
+    os.environ['TRITON_INTERPRET'] = '1'
+
+
+@pytest.fixture(params=['numba', 'triton-interpreter', pytest.param('cuda', marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    """Runs a test once for each kind of kernel, and gives the device for its tensors."""
+    if request.param == 'cuda':
+        if not torch.cuda.is_available():
+            pytest.skip('needs a GPU')
+        return 'cuda'
+    if request.param == 'triton-interpreter':
+        pytest.importorskip('triton', minversion='3.0')
+        if torch.cuda.is_available():
+            pytest.skip('the real kernels are tested instead')
+        monkeypatch.setattr('mmpolysnake.ops.dispatch._BACKENDS', {'cpu': 'triton'})
+    return 'cpu'
