@@ -47,10 +47,17 @@ def visible_box(box: Sequence[float] | np.ndarray, image_shape: Sequence[int]) -
 
 
 def outline_in_box(vertices: np.ndarray, box: Sequence[float] | np.ndarray, image_shape: Sequence[int]) -> np.ndarray:
-    """The outline cut to the visible part of its box, stretched until it touches all four sides, and valid."""
+    """The outline cut to the visible part of its box, pulled out to each side that it misses, and valid."""
     box = visible_box(box, image_shape)
-    vertices = np.clip(vertices, box[:2], box[2:])
-    unit = (vertices - vertices.min(0)) / np.maximum(np.ptp(vertices, axis=0), 1e-6)
+    vertices = np.clip(np.nan_to_num(vertices), box[:2], box[2:])
+    for axis in (0, 1):
+        # Only the nearest vertices move. Stretching all would shift a good outline for the sake of one missed tip.
+        values, reach = vertices[:, axis], (box[axis + 2] - box[axis]) / 50
+        low, high = np.clip(1 - (values - values.min()) / reach, 0, 1), np.clip(1 - (values.max() - values) / reach, 0, 1)
+        values += low**4 * (box[axis] - values.min()) + high**4 * (box[axis + 2] - values.max())
+    outline = valid_outline(vertices, box.tolist())
+    # A repair may have dropped the lobe that touched a side.
+    unit = (outline - outline.min(0)) / np.ptp(outline, axis=0)
     return valid_outline(box[:2] + unit * (box[2:] - box[:2]), box.tolist())
 
 
@@ -98,3 +105,37 @@ def draw_parts(canvas: np.ndarray, parts: Sequence[np.ndarray], value: Any = Tru
     if right > left and bottom > top:
         mask = coco_mask.decode(to_rle([part - (left, top) for part in parts], bottom - top, right - left))
         canvas[top:bottom, left:right][mask.view(bool)] = value
+
+
+def draw_segmentation(canvas: np.ndarray, segmentation: Any, value: Any = True) -> None:
+    if isinstance(segmentation, dict):
+        mask = coco_mask.decode(to_rle(segmentation, *segmentation['size']))
+        canvas[cv2.resize(mask, canvas.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0] = value
+    else:
+        draw_parts(canvas, to_parts(segmentation), value)
+
+
+def polygons_in(shape: shapely.Geometry) -> list[shapely.Polygon]:
+    """The pieces that have an area, largest first."""
+    pieces = shapely.get_parts(shapely.get_parts(shape))
+    return sorted((piece for piece in pieces if piece.area > 0), key=lambda piece: -piece.area)
+
+
+def mask_to_polygons(mask: np.ndarray) -> list[shapely.Polygon]:
+    """A mask's pieces with their holes, along its pixels' borders."""
+    rows, columns = np.nonzero(np.diff(mask.astype(bool), axis=1, prepend=False, append=False))
+    runs = shapely.box(columns[::2], rows[::2], columns[1::2], rows[::2] + 1)
+    return polygons_in(shapely.union_all(runs).simplify(0))
+
+
+def to_shape(segmentation: Any, size: Sequence[int]) -> list[shapely.Polygon]:
+    """Any COCO segmentation as valid pieces inside an image of this (width, height); always at least one."""
+    if isinstance(segmentation, dict):
+        mask = coco_mask.decode(to_rle(segmentation, *segmentation['size']))
+        return mask_to_polygons(mask) or [shapely.box(0, 0, GRID, GRID)]
+    parts = to_parts(segmentation)
+    pieces, frame = [shapely.Polygon(part) for part in parts], shapely.box(0, 0, *size)
+    if (whole := shapely.MultiPolygon(pieces)).is_valid and frame.covers(whole):
+        return pieces
+    repaired = polygons_in(shapely.union_all(shapely.make_valid(pieces)).intersection(frame))
+    return repaired or [shapely.Polygon(valid_outline(np.repeat(parts[0], 2, 0), frame.bounds))]

@@ -3,14 +3,19 @@
 from importlib import import_module
 
 for package in (
+    'compat.binary_tta',
     'datasets.label_dataset',
     'datasets.guided_dataset',
+    'datasets.mask_dataset',
+    'datasets.mask_transforms',
     'datasets.transforms',
     'evaluation',
+    'models.backbones',
     'models.boxsnake',
     'models.guide',
     'models.hub_weights',
     'models.losses',
+    'models.patch_polygon',
     'visualization.visualizers',
 ):
     import_module(f'.{package}', __package__)

@@ -3,6 +3,13 @@
 from mmpolysnake.engine.scripts import base_parser, load_config, run
 
 
+def with_mirror_image(pipeline: list[dict]) -> list[dict]:
+    """A segmentor's test pipeline, which ends by loading the truth and packing, run on the image and on its mirror."""
+    *steps, truth, pack = pipeline
+    flips = [dict(type='RandomFlip', prob=chance) for chance in (0.0, 1.0)]
+    return [*steps, dict(type='TestTimeAug', transforms=[flips, [truth], [pack]])]
+
+
 def main() -> None:
     parser = base_parser(__doc__)
     parser.add_argument('checkpoint', help='the checkpoint file')
@@ -22,10 +29,11 @@ def main() -> None:
         else:
             cfg.visualizer.save_dir = args.show_dir
     if args.tta:
-        if 'tta_model' not in cfg or 'tta_pipeline' not in cfg:
+        if 'tta_model' not in cfg or (is_detector and 'tta_pipeline' not in cfg):
             parser.error('--tta needs tta_model and tta_pipeline in the config')
         cfg.model = dict(cfg.tta_model, module=cfg.model)
-        cfg.test_dataloader.dataset.pipeline = cfg.tta_pipeline
+        dataset = cfg.test_dataloader.dataset
+        dataset.pipeline = cfg.get('tta_pipeline') or with_mirror_image(dataset.pipeline)
     if args.out:
         metrics = cfg.test_evaluator if isinstance(cfg.test_evaluator, list) else [cfg.test_evaluator]
         dump = dict(type='DumpDetResults' if is_detector else 'DumpResults', out_file_path=args.out)

@@ -27,7 +27,12 @@ class CpuAmpOptimWrapper(OptimWrapper):
 
 def adapt_config(cfg: Any) -> None:
     wrapper = cfg.get('optim_wrapper') or {}
-    if wrapper.get('type') == 'AmpOptimWrapper' and not torch.cuda.is_available():
+    if torch.cuda.is_available():
+        return
+    # Unfused, Adam takes a fifth of a small model's step.
+    if wrapper.get('optimizer', {}).get('type') in ('Adam', 'AdamW') and torch.__version__ >= (2, 4):
+        wrapper['optimizer'].setdefault('fused', True)
+    if wrapper.get('type') == 'AmpOptimWrapper':
         wrapper['type'] = 'CpuAmpOptimWrapper'
         wrapper.pop('loss_scale', None)
         wrapper.pop('dtype', None)

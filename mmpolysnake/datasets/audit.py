@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -28,51 +28,65 @@ def _is_segmentation(value: Any) -> bool:
     return all(_are_numbers(part) and len(part) % 2 == 0 for part in parts)
 
 
+def _faults(labels: Labels, annotation: dict) -> Iterator[str]:
+    if annotation['image_id'] not in labels.files:
+        yield f'names image {annotation["image_id"]!r}, which is not listed'
+    if annotation['category_id'] not in labels.names:
+        yield f'names category {annotation["category_id"]!r}, which is not listed'
+    if not _are_numbers(annotation.get('bbox')) or len(annotation['bbox']) != 4:
+        yield f'has bbox {annotation.get("bbox")!r}, which is not four numbers'
+    if not _is_segmentation(annotation.get('segmentation')):
+        yield 'has a segmentation that is neither polygons nor a run-length code'
+
+
 def label_errors(labels: Labels) -> list[str]:
-    """Faults in the labels themselves. The other functions here assume that there are none."""
-    coco, errors = labels.coco, []
+    """Faults in the labels themselves. The other checks assume that there are none."""
+    errors = []
     for kind in ('images', 'categories', 'annotations'):
-        counts = Counter(record['id'] for record in coco[kind] if 'id' in record)
-        errors += [f'id {key!r} is used by {count} {kind}' for key, count in counts.items() if count > 1]
-    for position, annotation in enumerate(coco['annotations']):
-        name = f'annotation {annotation["id"]!r}' if 'id' in annotation else f'annotation number {position + 1}'
-        if annotation['image_id'] not in labels.files:
-            errors.append(f'{name} names image {annotation["image_id"]!r}, which is not listed')
-        if annotation['category_id'] not in labels.names:
-            errors.append(f'{name} names category {annotation["category_id"]!r}, which is not listed')
-        if not _are_numbers(annotation.get('bbox')) or len(annotation['bbox']) != 4:
-            errors.append(f'{name} has bbox {annotation.get("bbox")!r}, which is not four numbers')
-        if not _is_segmentation(annotation.get('segmentation')):
-            errors.append(f'{name} has a segmentation that is neither polygons nor a run-length code')
+        counts = Counter(record['id'] for record in labels.coco[kind] if record.get('id') is not None)
+        errors += [f'duplicate id {key!r}: {count} {kind} have it' for key, count in counts.items() if count > 1]
+    for position, annotation in enumerate(labels.coco['annotations'], 1):
+        name = f'annotation {annotation["id"]!r}' if 'id' in annotation else f'annotation number {position}'
+        errors += [f'{name} {fault}' for fault in _faults(labels, annotation)]
     for image_id, annotations in labels.by_image.items():
         if len(annotations) > MAX_OBJECTS_PER_IMAGE:
             errors.append(f'image {image_id!r} has {len(annotations)} objects; the limit is {MAX_OBJECTS_PER_IMAGE}')
     return [f'{labels.source}: {error}' for error in errors]
 
 
-def image_errors(labels: Labels) -> list[str]:
-    """Decode every image, and name each that is missing, damaged, or at odds with its labels."""
+def without_faulty_objects(labels: Labels) -> Labels:
+    sound = [each for each in labels.coco['annotations'] if not any(_faults(labels, each))]
+    return Labels(labels.source, labels.coco | dict(annotations=sound), labels.files)
+
+
+def bad_images(labels: Labels) -> dict[Any, str]:
+    """Decode every image. By id, what is wrong with each that is missing, damaged, or at odds with its labels."""
 
     def error_of(image_id: Any) -> str | None:
         file = labels.files[image_id]
         try:
-            stored = file.verify()
+            width, height = file.verify()
         except InputError as error:
             return str(error)
-        if file.size and sorted(file.size) != sorted(stored):
+        if file.size and sorted(file.size) != sorted((width, height)):
             # Either the image was resized after labelling, or the stated size is wrong. Only the first is safe.
             for annotation in labels.by_image[image_id]:
                 if any(far > 1.1 * side for far, side in zip(corners(annotation)[2:], file.size)):
-                    return f'{file.path} is {stored[0]}x{stored[1]}; its labels say {file.size[0]}x{file.size[1]} yet reach beyond that'
+                    stated = f'{file.size[0]}x{file.size[1]}'
+                    return f'{file.path} is {width}x{height}, but its labels say {stated} and yet reach beyond that'
         return None
 
     with ThreadPoolExecutor(4) as pool:
-        return [error for error in pool.map(error_of, labels.files) if error]
+        return {key: error for key, error in zip(labels.files, pool.map(error_of, labels.files)) if error}
+
+
+def image_errors(labels: Labels) -> list[str]:
+    return list(bad_images(labels).values())
 
 
 def class_errors(training_classes: Iterable[str], labels: Labels) -> list[str]:
-    used = {labels.names[annotation['category_id']] for annotation in labels.coco['annotations']}
-    return [f'{labels.source}: class {name!r} is not in the training set' for name in sorted(used - set(training_classes))]
+    strangers = {labels.names[each['category_id']] for each in labels.coco['annotations']} - set(training_classes)
+    return [f'{labels.source}: class {name!r} is not in the training set' for name in sorted(strangers)]
 
 
 def refuse(errors: list[str]) -> None:
@@ -81,15 +95,17 @@ def refuse(errors: list[str]) -> None:
         raise InputError(errors[0] if len(errors) == 1 else f'{len(errors)} problems: ' + '; '.join(errors))
 
 
-def has_area(box: list[float], size: tuple[int, int]) -> bool:
+def has_area(box: Sequence[float], size: Sequence[int]) -> bool:
     """Whether at least a pixel's width and height of a box is inside an image of this (width, height)."""
     return all(min(box[axis + 2], size[axis]) - max(box[axis], 0) >= 1 for axis in (0, 1))
 
 
-def oddities(labels: Labels) -> Counter:
-    """Counts of the things that are handled, but worth knowing."""
+def summary(labels: Labels, unreadable: Container = ()) -> str:
+    """The totals, and counts of the things that are handled but worth knowing."""
     counts: Counter = Counter()
     for image_id, file in labels.files.items():
+        if image_id in unreadable and not file.size:
+            continue
         size = file.size or file.frame_size()
         counts['images with no objects'] += not labels.by_image[image_id]
         counts['images under 32 px a side'] += min(size) < 32
@@ -101,9 +117,5 @@ def oddities(labels: Labels) -> Counter:
                 counts['boxes of zero size or outside their image (not trained on)'] += 1
             elif min(box) < -0.01 or box[2] > size[0] + 0.01 or box[3] > size[1] + 0.01:
                 counts['boxes partly outside their image (clipped)'] += 1
-    return +counts
-
-
-def summary(labels: Labels) -> str:
     head = f'{len(labels.files)} images, {len(labels.coco["annotations"])} objects, {len(labels.classes)} classes'
-    return '\n'.join([f'{labels.source}: {head}', *(f'  {what}: {count}' for what, count in oddities(labels).items())])
+    return '\n'.join([f'{labels.source}: {head}', *(f'  {what}: {count}' for what, count in (+counts).items())])

@@ -60,7 +60,7 @@ class GuidedDataset(BaseDetDataset):
         groups = list(self._groups(infos))
         guide = MODELS.build(self._guide).to(get_device())
         rank, ranks = get_dist_info()
-        with Progress(console=Console(stderr=True), disable=rank > 0) as progress:
+        with Progress(console=Console(stderr=True), disable=rank > 0 or not groups) as progress:
             task = progress.add_task('guide', total=sum(map(len, groups[::ranks])))
             # Ranks meet after every round, so that none waits long enough for a time-out.
             for first in range(0, len(groups), ranks):

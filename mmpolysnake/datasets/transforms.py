@@ -29,10 +29,11 @@ class LoadImageFile(BaseTransform):
 
 @TRANSFORMS.register_module()
 class LoadOutlines(BaseTransform):
-    """Loads the masks as polygons. Unlike ``LoadAnnotations``, it keeps an object that has none, with no polygons."""
+    """Loads the masks as polygons. Unlike ``LoadAnnotations``, it keeps an object that has none."""
 
     def transform(self, results: dict) -> dict:
-        parts = [to_parts(instance.get('mask') or []) for instance in results['instances']]
+        # PolygonMasks cannot hold an object with no polygons, but it can hold a polygon with no vertices.
+        parts = [to_parts(instance.get('mask') or []) or [np.zeros((0, 2))] for instance in results['instances']]
         results['gt_masks'] = PolygonMasks([[part.ravel() for part in each] for each in parts], *results['ori_shape'])
         return results
 

@@ -5,7 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ..datasets.labels import class_metainfo
+from ..datasets.mask_folder import code_of, read_mask_split
 from ..datasets.readers import read_split
+
+_LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
 
 
 def _datasets(cfg: Any, loaders: tuple[str, ...], kind: str) -> Iterator[Any]:
@@ -18,13 +21,21 @@ def _datasets(cfg: Any, loaders: tuple[str, ...], kind: str) -> Iterator[Any]:
 
 
 def fill_from_data(cfg: Any) -> None:
-    """Give the model and every ``LabelDataset`` the training file's classes, and a guide its cache folder."""
+    """Give the model and each of our data sets the training file's classes, and a guide its cache folder."""
     for guided in _datasets(cfg, ('train_dataloader',), 'GuidedDataset'):
         guided.setdefault('cache_dir', str(Path(cfg.work_dir, 'guide')))
     for train in _datasets(cfg, ('train_dataloader',), 'LabelDataset'):
         metainfo = train.get('metainfo') or {}
         if 'classes' not in metainfo:
             metainfo |= class_metainfo(read_split(train.data, train.get('split', 'train'), train.get('images')))
-        for dataset in _datasets(cfg, ('train_dataloader', 'val_dataloader', 'test_dataloader'), 'LabelDataset'):
+        for dataset in _datasets(cfg, _LOADERS, 'LabelDataset'):
             dataset.metainfo = metainfo
-        cfg.model.roi_head.bbox_head.num_classes = len(metainfo['classes'])
+        cfg.model.get('roi_head', cfg.model).bbox_head.num_classes = len(metainfo['classes'])
+    folders = list(_datasets(cfg, _LOADERS, 'MaskFolderDataset'))
+    if folders:
+        metainfo = folders[0].get('metainfo') or {}
+        if 'mask_labels' not in metainfo:
+            metainfo |= code_of(*(read_mask_split(each.data, each.get('split', 'train')) for each in folders)).metainfo()
+        for dataset in folders:
+            dataset.metainfo = metainfo
+        cfg.model.get('module', cfg.model).decode_head.num_classes = len(metainfo['classes'])

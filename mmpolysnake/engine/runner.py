@@ -1,6 +1,5 @@
 """The Runner that all our tools use."""
 
-import copy
 import itertools
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,15 @@ import torch
 from mmengine.dataset import InfiniteSampler
 from mmengine.dist import master_only
 from mmengine.logging import HistoryBuffer
-from mmengine.model import is_model_wrapper
+from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import IterBasedTrainLoop, Runner
 from torch import nn
 
 from ..compat import cpu_training
 from ..errors import InputError
-from ..files import atomic
+from ..files import atomic, write_text
 from .checkpoint import FORMAT_VERSION, load_weights, read_checkpoint, to_plain
+from .config_text import TextSafeConfig
 from .data_defaults import fill_from_data
 from .hooks import FiniteLossHook, NotFiniteError
 
@@ -37,10 +37,17 @@ class PolySnakeRunner(Runner):
 
     @classmethod
     def from_cfg(cls, cfg: Any) -> Runner:
-        cfg = copy.deepcopy(cfg)
+        cfg = TextSafeConfig(cfg.to_dict(), cfg_text='-', filename=getattr(cfg, 'filename', None))
         fill_from_data(cfg)
         cpu_training.adapt_config(cfg)
         return super().from_cfg(cfg)
+
+    @master_only
+    def dump_config(self) -> None:
+        source = Path(self.cfg.filename or f'{self.timestamp}.py')
+        copy = Path(self.work_dir, source.name).with_suffix('.py')
+        if copy.resolve() != source.resolve():  # MMEngine would write over the user's own file
+            write_text(copy, self.cfg.pretty_text)
 
     def setup_env(self, env_cfg: dict) -> None:
         cpu_training.start_process_group(self.launcher)
@@ -70,7 +77,8 @@ class PolySnakeRunner(Runner):
 
     @property
     def _bare_model(self) -> Any:
-        return self.model.module if is_model_wrapper(self.model) else self.model
+        model = self.model.module if is_model_wrapper(self.model) else self.model
+        return model.module if isinstance(model, BaseTTAModel) else model
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
         super().call_hook(fn_name, **kwargs)

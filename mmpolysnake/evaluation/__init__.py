@@ -1,6 +1,7 @@
 """Metrics."""
 
+from .foreground import ForegroundMetric
 from .given_boxes import GivenBoxMetric
 from .label_metric import LabelMetric
 
-__all__ = ['GivenBoxMetric', 'LabelMetric']
+__all__ = ['ForegroundMetric', 'GivenBoxMetric', 'LabelMetric']

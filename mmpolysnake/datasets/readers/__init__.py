@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from ...errors import InputError, name_some
 from ..images import visible_files
@@ -10,7 +11,7 @@ from ..labels import Labels
 from . import coco, labelme, voc, yolo
 from .common import Sketch, assemble, read_json, split_of
 
-__all__ = ['read_splits', 'read_split']
+T = TypeVar('T')
 
 
 def read_splits(data: str | Path, images: str | Path | None = None, exif: str | None = None) -> dict[str, Labels]:
@@ -36,8 +37,11 @@ def read_splits(data: str | Path, images: str | Path | None = None, exif: str | 
 
 
 def read_split(data: str | Path, split: str, images: str | Path | None = None, exif: str | None = None) -> Labels:
+    return choose_split(read_splits(data, images, exif), split, data)
+
+
+def choose_split(splits: dict[str, T], split: str, data: str | Path) -> T:
     """The named split, or the only one that there is."""
-    splits = read_splits(data, images, exif)
     if split not in splits and len(splits) > 1:
         raise InputError(f'{data} has no {split} split, only {" and ".join(splits)}')
     return splits.get(split) or next(iter(splits.values()))

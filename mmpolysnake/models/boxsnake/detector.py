@@ -1,6 +1,6 @@
 """The detector, which hands the image itself to the polygon losses."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from ...geometry import outline_in_box
-from .supervision import Images
+from .pyramid import Images, Pyramid
 
 
 def _without_classes(sample: DetDataSample) -> DetDataSample:
@@ -32,34 +32,36 @@ class BoxSnake(TwoStageDetector):
     ``given_outlines``: a polygon for each labelled box, which ``GivenBoxMetric`` scores.
     """
 
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
+
+    def pyramid(self, inputs: Tensor, samples: SampleList) -> Pyramid:
+        stages, preprocessor = self.backbone(inputs), self.data_preprocessor
+        shapes = [sample.img_shape[:2] for sample in samples]
+        is_rgb = preprocessor._channel_conversion  # pipelines load BGR
+        return Pyramid(self.neck(stages), stages[-2], Images(inputs, shapes, preprocessor.mean, preprocessor.std, is_rgb))
+
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
-        x = self.extract_feat(batch_inputs)
+        x = self.pyramid(batch_inputs, batch_data_samples)
         rpn_losses, proposals = self.rpn_head.loss_and_predict(
-            x,
+            x.levels,
             [_without_classes(sample) for sample in batch_data_samples],
             proposal_cfg=self.train_cfg.get('rpn_proposal', self.test_cfg.rpn),
         )
-        preprocessor = self.data_preprocessor
-        images = Images(
-            batch_inputs,
-            shapes=[sample.img_shape[:2] for sample in batch_data_samples],
-            mean=preprocessor.mean,
-            std=preprocessor.std,
-            is_rgb=preprocessor._channel_conversion,  # pipelines load BGR
-        )
-        return rpn_losses | self.roi_head.loss(x, proposals, batch_data_samples, images)
+        return rpn_losses | self.roi_head.loss(x, proposals, batch_data_samples)
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
-        x = self.extract_feat(batch_inputs)
-        proposals = self.rpn_head.predict(x, batch_data_samples, rescale=False)
+        x = self.pyramid(batch_inputs, batch_data_samples)
+        proposals = self.rpn_head.predict(x.levels, batch_data_samples, rescale=False)
         results = self.roi_head.predict(x, proposals, batch_data_samples, rescale=rescale)
         for image, sample in enumerate(batch_data_samples):
             if self.test_cfg.get('given_boxes') and 'instances' in sample:
-                sample.given_outlines = self._outline_given_boxes(x, image, sample)
+                sample.given_outlines = self._outline_given_boxes(x.of_image(image), sample)
         return self.add_pred_to_datasample(batch_data_samples, results)
 
-    def _outline_given_boxes(self, x: Sequence[Tensor], image: int, sample: DetDataSample) -> list[np.ndarray]:
+    def _outline_given_boxes(self, x: Pyramid, sample: DetDataSample) -> list[np.ndarray]:
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)
-        scaled = torch.from_numpy(boxes * np.tile(sample.scale_factor, 2)).to(x[0].device)
-        polygons = self.roi_head.outline(x, image, scaled, sample)[0].cpu().numpy() / sample.scale_factor
+        scaled = torch.from_numpy(boxes * np.tile(sample.scale_factor, 2)).to(x.semantic.device)
+        polygons = self.roi_head.outline(x, scaled)[0].cpu().numpy() / sample.scale_factor
         return [outline_in_box(polygon, box, sample.ori_shape) for polygon, box in zip(polygons, boxes)]

@@ -1,13 +1,13 @@
 """The polygon that a head starts from."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from .outlines import Outlines, from_unit, grow
+from .pyramid import Pyramid
 
 
 @MODELS.register_module()
@@ -34,6 +34,6 @@ class InitialPolygon(nn.Module):
             raise ValueError(f"shape must be 'ellipse' or 'square', got {shape!r}")
         self.register_buffer('unit_polygon', 0.5 + radius * offsets, persistent=False)
 
-    def forward(self, features: Sequence[Tensor], boxes: list[Tensor], input_shape: Sequence[int]) -> Outlines:
+    def forward(self, pyramid: Pyramid, boxes: list[Tensor]) -> Outlines:
         all_boxes = torch.cat(boxes)
         return Outlines(from_unit(self.unit_polygon, all_boxes)[None], grow(all_boxes, 0.125))

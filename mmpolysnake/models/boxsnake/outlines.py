@@ -40,7 +40,7 @@ class Outlines:
     """Attributes:
     polygons: (layers, N, K, 2) in the input's pixels; the last layer's are the prediction.
     regions: (N, 4), the surroundings of the boxes that they started from.
-    evidence: (N, 1, r, r) foreground logits over the regions, if the head has them.
+    evidence: (N, guesses, r, r) foreground logits over the regions, the best last, if the head has them.
     """
 
     polygons: Tensor
@@ -57,5 +57,5 @@ class Outlines:
             polygon_coverage(to_unit(layer, self.regions) * size, (size, size))
             for layer in (self.polygons[-1], self.polygons[-2:][0])
         )
-        belief = before if self.evidence is None else self.evidence[:, 0].float().sigmoid()
+        belief = before if self.evidence is None else self.evidence[:, -1].float().sigmoid()
         return torch.minimum(last, belief).sum((1, 2)) / torch.maximum(last, belief).sum((1, 2)).clamp(min=1e-6)

@@ -1,7 +1,5 @@
 """BoxSnake's polygon head: a transformer decoder whose queries are the vertices."""
 
-from collections.abc import Sequence
-
 import torch
 from mmdet.models.layers import MLP, SinePositionalEncoding, inverse_sigmoid
 from mmdet.registry import MODELS
@@ -11,6 +9,7 @@ from torch import Tensor, nn
 from .deformable_attention import VertexAttention
 from .initial_polygon import InitialPolygon
 from .outlines import Outlines
+from .pyramid import Pyramid
 
 
 def _index_encoding(count: int, width: int) -> Tensor:
@@ -76,27 +75,23 @@ class PolygonHead(BaseModule):
             for _ in range(num_layers)
         )
 
-    def forward(self, features: Sequence[Tensor], boxes: list[Tensor], input_shape: Sequence[int]) -> Outlines:
-        """Args:
-        features: The FPN's levels.
-        boxes: Each image's (n, 4) boxes; at least one in all.
-        input_shape: The padded input's (h, w).
-        """
+    def forward(self, pyramid: Pyramid, boxes: list[Tensor]) -> Outlines:
+        """Outline each image's (n, 4) boxes, of which there is at least one in all."""
         levels = [
             level + (self.cell_encoding(None, level[:1]) + embedding[:, None, None])
-            for level, embedding in zip(features, self.level_embedding)
+            for level, embedding in zip(pyramid.levels, self.level_embedding)
         ]
-        pyramid = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
+        cells = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
         shapes, counts = [level.shape[2:] for level in levels], [len(each) for each in boxes]
 
-        start, all_boxes = self.initial(features, boxes, input_shape), torch.cat(boxes)
-        input_size = all_boxes.new_tensor([input_shape[1], input_shape[0]])
+        start, all_boxes = self.initial(pyramid, boxes), torch.cat(boxes)
+        input_size = pyramid.size
         box_size = (all_boxes[:, None, 2:] - all_boxes[:, None, :2]) / input_size
         vertices = start.polygons[0] / input_size
         position, content = self.vertex_encoding.expand(len(vertices), -1, -1).chunk(2, -1)
         polygons = []
         for layer in self.layers:
-            content, delta = layer(content, position, vertices, pyramid, shapes, counts)
+            content, delta = layer(content, position, vertices, cells, shapes, counts)
             if self.box_step is None:
                 vertices = (inverse_sigmoid(vertices) + delta).sigmoid()
             else:

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from ...geometry import draw_parts, valid_outline
 from .outlines import Outlines
-from .supervision import Images, Supervision
+from .pyramid import Pyramid
+from .supervision import Supervision
 
 # Bounds the head's memory at test time, however many boxes an image has.
 BOXES_PER_PASS = 256
@@ -22,7 +23,7 @@ BOXES_PER_PASS = 256
 
 def _mask_of(instances: InstanceData, index: int) -> BaseInstanceMasks | None:
     masks = instances.get('masks')
-    if masks is None or (isinstance(masks, PolygonMasks) and not masks.masks[index]):
+    if masks is None or (isinstance(masks, PolygonMasks) and not any(map(len, masks.masks[index]))):
         return None
     return masks[index]
 
@@ -49,7 +50,11 @@ class PolygonRoIHead(StandardRoIHead):
             {f'loss_{name}': MODELS.build(config) for name, config in polygon_losses.items() if config}
         )
 
-    def loss(self, x: Sequence[Tensor], proposals: list[InstanceData], samples: SampleList, images: Images) -> dict:
+    def _bbox_forward(self, x: Sequence[Tensor], rois: Tensor) -> dict:
+        # Compiled mmcv's RoIAlign ignores strides, and would misread channels-last features.
+        return super()._bbox_forward([level.contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]], rois)
+
+    def loss(self, x: Pyramid, proposals: list[InstanceData], samples: SampleList) -> dict:
         sampled = []
         for candidates, sample in zip(proposals, samples):
             candidates.priors = candidates.pop('bboxes')
@@ -60,19 +65,19 @@ class PolygonRoIHead(StandardRoIHead):
             starts = [_jitter(truth.bboxes, **jittered) for truth in truths]
         else:
             starts = [(result.pos_priors, result.pos_assigned_gt_inds) for result in sampled]
-        return self.bbox_loss(x, sampled)['loss_bbox'] | self.polygon_loss(x, starts, truths, images)
+        return self.bbox_loss(x.levels, sampled)['loss_bbox'] | self.polygon_loss(x, starts, truths)
 
     def polygon_loss(
-        self, x: Sequence[Tensor], starts: list[tuple[Tensor, Tensor]], truths: list[InstanceData], images: Images
+        self, x: Pyramid, starts: list[tuple[Tensor, Tensor]], truths: list[InstanceData]
     ) -> dict[str, Tensor]:
         """The losses of polygons that start from each image's (boxes, index of each box's true object)."""
         weight = 1.0
         if not any(len(boxes) for boxes, _ in starts):
             # A made-up object at weight 0 gives every parameter a gradient, which other ranks wait for.
-            box = images.pixels.new_tensor([[0, 0, 8, 8]], dtype=torch.float32)
+            box = x.semantic.new_tensor([[0, 0, 8, 8]], dtype=torch.float32)
             starts = [(box, box.new_zeros(1, dtype=torch.long)), *starts[1:]]
             truths, weight = [InstanceData(bboxes=box), *truths[1:]], 0.0
-        outlines = self.polygon_head(x, [boxes.float() for boxes, _ in starts], images.pixels.shape[2:])
+        outlines = self.polygon_head(x, [boxes.float() for boxes, _ in starts])
 
         owners = [(image, index) for image, truth in enumerate(truths) for index in range(len(truth))]
         offsets = np.cumsum([0] + [len(truth) for truth in truths]).tolist()
@@ -85,29 +90,28 @@ class PolygonRoIHead(StandardRoIHead):
             boxes,
             image_of_object=boxes.new_tensor([image for image, _ in owners]),
             masks=[_mask_of(truths[image], index) for image, index in owners],
-            images=images,
+            images=x.images,
             level_set=self.level_set,
         )
         with torch.autocast(boxes.device.type, enabled=False):
             return {name: weight * loss(supervision) for name, loss in self.polygon_losses.items()}
 
-    def outline(self, x: Sequence[Tensor], image: int, boxes: Tensor, sample: Any) -> tuple[Tensor, Tensor]:
-        """The raw (N, K, 2) polygons and (N,) qualities for one image's boxes, in the input's pixels."""
-        features = [level[image : image + 1] for level in x]
+    def outline(self, x: Pyramid, boxes: Tensor) -> tuple[Tensor, Tensor]:
+        """The raw (N, K, 2) polygons and (N,) qualities for a single image's boxes, in the input's pixels."""
         # One spare box lets an image with none give results of the right shape.
         passes: list[Outlines] = [
-            self.polygon_head(features, [some.float()], sample.batch_input_shape)
+            self.polygon_head(x, [some.float()])
             for some in (boxes if len(boxes) else boxes.new_ones(1, 4)).split(BOXES_PER_PASS)
         ]
         polygons = torch.cat([outlines.polygons[-1] for outlines in passes])
         return polygons[: len(boxes)], torch.cat([outlines.quality() for outlines in passes])[: len(boxes)]
 
     def predict(
-        self, x: Sequence[Tensor], proposals: list[InstanceData], samples: SampleList, rescale: bool = False
+        self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
     ) -> list[InstanceData]:
-        results = super().predict(x, proposals, samples, rescale=False)
+        results = super().predict(x.levels, proposals, samples, rescale=False)
         for image, (result, sample) in enumerate(zip(results, samples)):
-            polygons, result.qualities = self.outline(x, image, result.bboxes, sample)
+            polygons, result.qualities = self.outline(x.of_image(image), result.bboxes)
             height, width = sample.ori_shape[:2] if rescale else sample.img_shape[:2]
             scale = polygons.new_tensor(sample.scale_factor if rescale else (1, 1))
             result.bboxes = result.bboxes / scale.repeat(2)
@@ -124,10 +128,10 @@ class PolygonRoIHead(StandardRoIHead):
 
 
 def _jitter(boxes: Tensor, count: int, jitter: float) -> tuple[Tensor, Tensor]:
-    """``count`` boxes, shared evenly among the objects, each disturbed by its own random amount."""
+    """``count`` of the boxes, each disturbed by its own random amount. Tiny ones teach little and are drawn less."""
     if not len(boxes):
         return boxes, boxes.new_zeros(0, dtype=torch.long)
-    objects = torch.randperm(len(boxes), device=boxes.device).repeat(count)[:count]
+    objects = (boxes[:, 2:] - boxes[:, :2]).clamp(1, 96).prod(1).multinomial(min(count, len(boxes))).repeat(count)[:count]
     boxes = boxes[objects]
     amount = jitter * torch.rand_like(boxes[:, :1]) * (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
     return boxes + amount * (torch.rand_like(boxes) * 2 - 1), objects

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from mmcv.cnn import ConvModule
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from .box_context import MARGIN, SUMMARY_CHANNELS, BoxContext, Context
 from .initial_polygon import InitialPolygon
-from .outlines import Outlines, cell_centres, from_unit, grow, sample
-
-MARGIN = 0.125
+from .outlines import Outlines, from_unit, grow, sample
+from .pyramid import Pyramid
 
 
 def space_evenly(polygons: Tensor, count: int) -> Tensor:
@@ -25,27 +24,6 @@ def space_evenly(polygons: Tensor, count: int) -> Tensor:
     along = 1 - (ends.gather(1, edge) - wanted) / lengths.gather(1, edge)
     edge = edge[..., None].expand(-1, -1, 2)
     return polygons.gather(1, edge) + along[..., None] * edges.gather(1, edge)
-
-
-class _BoxContext(nn.Module):
-    """A small U-Net over a box's features, which tells its own object from the neighbours."""
-
-    def __init__(self, in_channels: int, channels: int) -> None:
-        super().__init__()
-
-        def conv(inputs: int, outputs: int, size: int = 3, **options: int) -> nn.Module:
-            padding = size // 2 * options.get('dilation', 1)
-            return ConvModule(inputs, outputs, size, padding=padding, norm_cfg=dict(type='GN', num_groups=4), **options)
-
-        self.fine = conv(in_channels + 2, channels, 1)
-        self.coarse = nn.Sequential(
-            conv(channels, channels, stride=2), conv(channels, channels, dilation=2), conv(channels, channels, dilation=4)
-        )
-        self.merge = conv(channels, channels)
-
-    def forward(self, crops: Tensor) -> Tensor:
-        fine = self.fine(crops)
-        return self.merge(fine + F.interpolate(self.coarse(fine), fine.shape[2:], mode='bilinear'))
 
 
 class _Step(nn.Module):
@@ -66,16 +44,19 @@ class _Step(nn.Module):
         nn.init.zeros_(self.move.weight)
         nn.init.zeros_(self.move.bias)
 
-    def forward(self, vertices: Tensor, context: Tensor) -> Tensor:
+    def forward(self, vertices: Tensor, context: Context) -> Tensor:
         count, corners = vertices.shape[:2]
         tangents = F.normalize(vertices.roll(-1, 1) - vertices.roll(1, 1), dim=-1)
         normals = torch.stack([tangents[..., 1], -tangents[..., 0]], -1)
         points = vertices[:, None] + self.probes[:, None, None] * normals[:, None]
-        profiles = sample(context, points.flatten(1, 2)).reshape(count, -1, corners)
+        summary, sharp = (sample(maps, points.flatten(1, 2)).reshape(count, -1, corners) for maps in context[:2])
+        profiles = torch.cat([summary, sharp], 1)
         state = self.embed(torch.cat([profiles, torch.cat([vertices * 2 - 1, normals], -1).transpose(1, 2)], 1)).relu()
         for conv in self.ring:
             state = state + conv(state).relu()
         across, along = (self.move(state).float() * self.reach)[..., None].unbind(1)
+        # Where the probes cross one edge, their mean is its offset. The layers learn only to correct that.
+        across = across + self.reach * sharp.mean(1)[..., None]
         return vertices + across * normals + along * tangents
 
 
@@ -88,8 +69,7 @@ class SnakeHead(BaseModule):
 
     Args:
         in_channels: The width of the FPN. Only its finest level is read.
-        channels: The width of the context computed for each box.
-        context_size: The side of that context's grid.
+        context: Arguments of :class:`BoxContext`.
         width: The width of a vertex's state.
         reaches: For each step, how far a vertex looks to either side, as a share of the grid.
         initial: Arguments of :class:`InitialPolygon`.
@@ -98,35 +78,23 @@ class SnakeHead(BaseModule):
     def __init__(
         self,
         in_channels: int,
-        channels: int = 32,
-        context_size: int = 48,
+        context: dict | None = None,
         width: int = 64,
-        reaches: Sequence[float] = (0.24, 0.16, 0.1, 0.06),
+        reaches: Sequence[float] = (0.16, 0.12, 0.08, 0.05, 0.025),
         initial: dict | None = None,
     ) -> None:
         super().__init__()
-        self.context_size = context_size
         self.initial = InitialPolygon(**(initial or {}))
-        self.narrow = nn.Conv2d(in_channels, channels, 1)
-        self.context = _BoxContext(channels, channels)
-        # The first channel is the evidence: the logit that a cell belongs to the box's object.
-        self.summary = nn.Conv2d(channels, 8, 1)
-        self.steps = nn.ModuleList(_Step(8, width, reach) for reach in reaches)
+        self.context = BoxContext(in_channels, **(context or {}))
+        self.steps = nn.ModuleList(_Step(SUMMARY_CHANNELS + 1, width, reach) for reach in reaches)
 
-    def forward(self, features: Sequence[Tensor], boxes: list[Tensor], input_shape: Sequence[int]) -> Outlines:
-        regions, size = grow(torch.cat(boxes), MARGIN), self.context_size
-        centres = cell_centres(size, regions.device)
-        points = from_unit(centres, regions) / regions.new_tensor([input_shape[1], input_shape[0]])
-        per_image = zip(self.narrow(features[0]), points.split([len(each) for each in boxes]))
-        crops = torch.cat([sample(level[None], where.view(1, -1, 2))[0] for level, where in per_image if len(where)], 1)
-        crops = crops.view(-1, len(regions), size * size).permute(1, 2, 0)
-        crops = torch.cat([crops, (centres * 2 - 1).expand(len(regions), -1, -1)], -1)
-        summary = self.summary(self.context(crops.view(len(regions), size, size, -1).permute(0, 3, 1, 2)))
-        context = summary.tanh()
-
+    def forward(self, pyramid: Pyramid, boxes: list[Tensor]) -> Outlines:
+        """Outline each image's (n, 4) boxes, of which there is at least one in all."""
+        regions = grow(torch.cat(boxes), MARGIN)
+        context = self.context(pyramid, regions, [len(each) for each in boxes])
         vertices = ((self.initial.unit_polygon + MARGIN) / (1 + 2 * MARGIN)).expand(len(regions), -1, -1)
         polygons = []
         for step in self.steps:
             vertices = step(space_evenly(vertices.detach(), vertices.shape[1]), context)
             polygons.append(from_unit(vertices, regions))
-        return Outlines(torch.stack(polygons), regions, summary[:, :1])
+        return Outlines(torch.stack(polygons), regions, context.evidence)

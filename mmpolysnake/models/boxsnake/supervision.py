@@ -9,20 +9,9 @@ from mmdet.structures.mask import BaseInstanceMasks
 from torch import Tensor
 from torchvision.ops import roi_align
 
-from ..colour import rgb_to_lab
 from .level_sets import BoxLevelSet, Frames, ImageLevelSet
 from .outlines import Outlines
-
-
-@dataclass
-class Images:
-    """A batch as the network sees it, and what is needed to get its colours back."""
-
-    pixels: Tensor  # (B, 3, H, W), normalised and padded
-    shapes: list[tuple[int, int]]  # before padding
-    mean: Tensor  # (3, 1, 1), for values in 0..255
-    std: Tensor
-    is_rgb: bool = True
+from .pyramid import Images
 
 
 @dataclass
@@ -72,8 +61,7 @@ class Supervision:
     @cached_property
     def lab(self) -> Tensor:
         """(M, 3, h, w): the image in CIE Lab."""
-        colours = (self.normalised * self.images.std + self.validity[:, None] * self.images.mean) / 255
-        return rgb_to_lab(colours if self.images.is_rgb else colours.flip(1))
+        return self.images.to_lab(self.normalised, self.validity[:, None])
 
     @cached_property
     def has_mask(self) -> Tensor:

@@ -12,13 +12,14 @@ from ...datasets.images import cut_out
 from ...geometry import draw_parts, inscribed_ellipse, to_parts, trace
 from ...version import __version__
 from ..colour import rgb_to_lab
+from ..edges import follow_edges
 from .cells import score_cells
-from .pixels import refine, touch_every_side
 
 # A crop is the box and a quarter of its size on each side, on a square grid.
 SIDE, MARGIN = 96, 16
 BOX = slice(MARGIN, SIDE - MARGIN)
 OBJECTS_PER_PASS = 16
+STEEPNESS = 10.0  # from a cell's score to its logit
 # Masks choose the threshold only where a group has this many.
 MIN_MASKS = 8
 
@@ -125,9 +126,14 @@ class BoxGuide(nn.Module):
 
     def _masks(self, margins: Tensor, lab: Tensor, in_image: Tensor) -> Tensor:
         if self.tight_boxes:
-            margins[:, BOX, BOX] = touch_every_side(margins[:, BOX, BOX])
+            margins[:, BOX, BOX] = _touch_every_side(margins[:, BOX, BOX])
         passes = zip(*(each.split(OBJECTS_PER_PASS) for each in (margins, lab, in_image)))
-        return torch.cat([refine(some, colours, self.in_box, valid, self.pixel_rounds) > 0.5 for some, colours, valid in passes])
+        return torch.cat([follow_edges(STEEPNESS * some, colours, self.in_box, valid, self.pixel_rounds) > 0.5 for some, colours, valid in passes])
+
+
+def _touch_every_side(margins: Tensor) -> Tensor:
+    """Raise each row and column of a box that has no foreground: a tight box's object reaches them all."""
+    return margins + (-margins.amax(1, keepdim=True)).clamp(min=0) + (-margins.amax(2, keepdim=True)).clamp(min=0)
 
 
 def _fill(boxes: object) -> Tensor:

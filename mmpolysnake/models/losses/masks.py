@@ -66,6 +66,6 @@ class EvidenceLoss(PolygonLoss):
             raise ValueError('EvidenceLoss needs a polygon head that gives evidence, such as SnakeHead')
         points = from_unit(cell_centres(evidence.shape[-1], evidence.device), supervision.outlines.regions)
         points = to_unit(points, supervision.frames.regions[supervision.objects])
-        targets = sample(supervision.target_masks[:, None], points)[:, 0]
-        entropy = F.binary_cross_entropy_with_logits(evidence.flatten(1).float(), targets, reduction='none')
-        return mean_where(entropy.mean(1)[None], supervision.has_mask)
+        targets = sample(supervision.target_masks[:, None], points).expand(-1, evidence.shape[1], -1)
+        entropy = F.binary_cross_entropy_with_logits(evidence.flatten(2).float(), targets, reduction='none')
+        return mean_where(entropy.mean(2).T, supervision.has_mask)

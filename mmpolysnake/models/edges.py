@@ -1,38 +1,34 @@
-"""From the cells' scores to a mask that follows the image's edges: the guide's fine stage."""
+"""From coarse logits to a mask that follows the image's edges."""
 
-import torch
+import math
+
 from torch import Tensor
 
-from ..neighbours import neighbour_pairs
+from .neighbours import neighbour_pairs
 
-# Logits are held to about 10% to 90%, so that colours and edges can overrule the cells.
-STEEPNESS, MAX_LOGIT = 10.0, 2.2
+# Logits are held to about 10% to 90%, so that colours and edges can overrule them.
+MAX_LOGIT = 2.2
 LAB_BIN = (10.0, 6.0, 6.0)
 LAB_BINS = (11, 44, 44)
 # Neighbours pull with exp(-|dLab|**2 / COLOUR_VARIANCE), at each of these distances.
 COLOUR_VARIANCE, DILATIONS, PULL, MEAN_FIELD_STEPS = 120.0, (1, 2, 4), 1.17, 6
 
 
-def touch_every_side(margins: Tensor) -> Tensor:
-    """Raise each row and column of a box that has no foreground: a tight box's object reaches them all."""
-    return margins + (-margins.amax(1, keepdim=True)).clamp(min=0) + (-margins.amax(2, keepdim=True)).clamp(min=0)
-
-
-def refine(margins: Tensor, lab: Tensor, in_box: Tensor, in_image: Tensor, rounds: int) -> Tensor:
+def follow_edges(logits: Tensor, lab: Tensor, in_box: Tensor, in_image: Tensor, rounds: int) -> Tensor:
     """Foreground probabilities (N, h, w). Each round fits the object's colours, then smooths within edges.
 
     Args:
-        margins: (N, h, w), the cells' scores less their threshold.
+        logits: (N, h, w).
         lab: (N, 3, h, w).
-        in_box: (h, w).
+        in_box: (h, w), 1 where the object can be.
         in_image: (N, h, w).
         rounds: How many rounds.
     """
-    logits = (STEEPNESS * margins).clamp(-MAX_LOGIT, MAX_LOGIT)
+    logits = logits.clamp(-MAX_LOGIT, MAX_LOGIT)
     foreground = logits.sigmoid() * in_box
-    steps = lab.movedim(1, -1) + lab.new_tensor([0, 128, 128])
+    steps = lab.nan_to_num().movedim(1, -1) + lab.new_tensor([0, 128, 128])
     lightness, a, b = (steps / lab.new_tensor(LAB_BIN)).long().clamp(min=0).unbind(-1)
-    bins = ((lightness * LAB_BINS[1] + a) * LAB_BINS[2] + b).flatten(1)
+    bins = ((lightness * LAB_BINS[1] + a) * LAB_BINS[2] + b).flatten(1).clamp(max=math.prod(LAB_BINS) - 1)
     pairs = [pair for dilation in DILATIONS for pair in neighbour_pairs(3, dilation)]
     pulls = [PULL * ((lab[p] - lab[q]).square().sum(1) / -COLOUR_VARIANCE).exp() for p, q in pairs]
     for _ in range(rounds):
@@ -52,5 +48,5 @@ def refine(margins: Tensor, lab: Tensor, in_box: Tensor, in_image: Tensor, round
 def _frequency(bins: Tensor, weights: Tensor) -> Tensor:
     """For each pixel, the share of the weight that falls in its colour's bin."""
     weights = weights.flatten(1) / weights.sum((1, 2))[:, None].clamp(min=1)
-    histogram = weights.new_zeros(len(bins), LAB_BINS[0] * LAB_BINS[1] * LAB_BINS[2]).scatter_add_(1, bins, weights)
+    histogram = weights.new_zeros(len(bins), math.prod(LAB_BINS)).scatter_add_(1, bins, weights)
     return histogram.gather(1, bins) + 1e-3

@@ -1,0 +1,4 @@
+# The local term's window, without dilation.
+_base_ = '../boxsnake_r50_fpn_1x_coco.py'
+
+model = dict(roi_head=dict(polygon_losses=dict(local_pairwise=dict(window=3, dilation=1))))

@@ -1,0 +1,4 @@
+# Without the global term.
+_base_ = '../boxsnake_r50_fpn_1x_coco.py'
+
+model = dict(roi_head=dict(polygon_losses=dict(global_pairwise=None)))

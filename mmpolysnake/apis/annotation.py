@@ -1,0 +1,119 @@
+"""``mmpolysnake annotate``: a polygon for every box."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from ..datasets import audit
+from ..datasets.labels import Labels, corners, segmentation_of
+from ..datasets.readers import read_splits
+from ..errors import InputError
+from ..files import write_text
+from ..geometry import box_corners, simplify, to_parts, visible_box
+from ..visualization.overlays import Shape, overlay, save
+from . import writers
+from .inference import outline_boxes
+from .model_file import TrainedModel, load_model
+from .outputs import progress, require_free
+
+QUALITY = 'polygon_quality'
+DOUBTFUL_BELOW = 0.75
+
+
+def annotate(
+    model: str | Path,
+    data: str | Path,
+    out: str | Path,
+    format: str = 'coco',
+    images: str | Path | None = None,
+    exif: str | None = None,
+    tolerance: float = 0.0,
+    overlays: int = 100,
+    replace_polygons: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Labels]:
+    """Write the labels back with a polygon on every box, and list and draw the doubtful ones.
+
+    Args:
+        model: A ``model.pth``, or any checkpoint of one of our detectors.
+        data: A label file or a data set's folder.
+        out: A folder; for COCO also a ``.json`` file.
+        format: One of ``writers.FORMATS``.
+        images: The folder of the images, if they cannot be found from ``data``.
+        exif: 'apply' or 'ignore', for images whose size does not tell whether the labels follow their rotation.
+        tolerance: Simplify the new polygons, by up to this many pixels.
+        overlays: How many images to draw, the most doubtful first.
+        replace_polygons: Also outline the objects that have a polygon or mask already.
+        overwrite: Write even if ``out`` holds something.
+
+    Returns:
+        The labels as written, by split.
+    """
+    out, splits = Path(out), read_splits(data, images, exif)
+    audit.refuse([error for labels in splits.values() for error in audit.label_errors(labels)])
+    is_file = writers.check_target(splits, out, format)
+    review = out.with_name(f'{out.stem}_review') if is_file else out / 'review'
+    require_free(out, overwrite, is_folder=not is_file)
+    require_free(review, overwrite)
+    trained = load_model(model)
+    if not trained.is_detector:
+        raise InputError(f'{model} was trained on masks and takes no boxes; use it with `mmpolysnake predict`')
+    audit.refuse([error for labels in splits.values() for error in audit.image_errors(labels)])
+
+    outlined = []
+    for split, labels in splits.items():
+        print(audit.summary(labels), file=sys.stderr)
+        for image_id in progress(labels.files, f'annotate {split}'):
+            wanted = [each for each in labels.by_image[image_id] if replace_polygons or not segmentation_of(each)]
+            if wanted:
+                _outline_image(trained, labels.files[image_id].read(), wanted, tolerance)
+                outlined += [(labels, annotation) for annotation in wanted]
+    writers.write(splits, out, format)
+    doubtful = _write_review(outlined, review, overlays)
+    kept = sum(len(labels.coco['annotations']) for labels in splits.values()) - len(outlined)
+    print(f'{out}: {len(outlined)} new polygons, {kept} kept as they were; {doubtful} doubtful, see {review}', file=sys.stderr)
+    return splits
+
+
+def _outline_image(model: TrainedModel, image: np.ndarray, annotations: list[dict], tolerance: float) -> None:
+    boxes = np.array([visible_box(corners(each), image.shape) for each in annotations])
+    # A crowd or a box with no area has no one outline to find. It gets the box itself, at quality 0.
+    single = [not each.get('iscrowd') and audit.has_area(corners(each), image.shape[1::-1]) for each in annotations]
+    found = iter(outline_boxes(model, image, boxes[single]))
+    for annotation, box, is_single in zip(annotations, boxes, single):
+        polygon, quality = next(found) if is_single else (box_corners(box), 0.0)
+        polygon = simplify(polygon, tolerance)
+        annotation.update({'segmentation': [polygon.ravel().tolist()], QUALITY: round(quality, 3)})
+        annotation.setdefault('area', shapely.Polygon(polygon).area)
+        annotation.setdefault('iscrowd', 0)
+
+
+def _write_review(outlined: list[tuple[Labels, dict]], folder: Path, overlays: int) -> int:
+    outlined = sorted(outlined, key=lambda pair: pair[1][QUALITY])
+    doubtful = [
+        dict(
+            quality=each[QUALITY],
+            id=each.get('id'),
+            category=labels.names[each['category_id']],
+            image=str(labels.files[each['image_id']].path),
+            bbox=each['bbox'],
+        )
+        for labels, each in outlined
+        if each[QUALITY] < DOUBTFUL_BELOW
+    ]
+    write_text(folder / 'doubtful.json', '[\n' + ',\n'.join(json.dumps(row, ensure_ascii=False) for row in doubtful) + '\n]\n')
+    worst_first: dict[Any, tuple[Labels, Any]] = {}
+    for labels, each in outlined:
+        worst_first.setdefault((id(labels), each['image_id']), (labels, each['image_id']))
+    for rank, (labels, image_id) in enumerate(progress(list(worst_first.values())[:overlays], 'overlays'), 1):
+        shapes = [
+            Shape(to_parts(segmentation_of(each)), f'{labels.names[each["category_id"]]} {each.get(QUALITY, "")}')
+            for each in labels.by_image[image_id]
+        ]
+        file = labels.files[image_id]
+        save(overlay(file.read(), shapes), folder / f'{rank:04}_{file.path.stem}.jpg')
+    return len(doubtful)

@@ -1,0 +1,125 @@
+"""The configs that ``fit`` writes: a shipped recipe, sized to the user's data."""
+
+import math
+import sys
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+from mmengine.config import Config
+
+from ..datasets import audit
+from ..datasets.labels import Labels, class_metainfo, corners
+from ..datasets.mask_folder import MaskFolder, code_of, read_mask_split, read_mask_splits
+from ..datasets.masks import IGNORE, MaskCode, describe
+from ..datasets.readers import choose_split, read_split, read_splits
+from ..errors import InputError
+from ..paths import config_path
+
+BOX_RECIPE = 'guided/guided_dino-r18_fpn_small.py'
+MASK_RECIPE = 'patch_polygon/patch-polygon_r18_small.py'
+MAX_IMAGE_SIDE = 4096
+REGION_SIDE, MIN_ZOOM = 56, 0.25
+
+T = TypeVar('T')
+
+
+def _step(pipeline: list, kind: str) -> Any:
+    return next(step for step in pipeline if step['type'] == kind)
+
+
+def _set_validation(cfg: Config, source: dict | None, training_source: dict) -> None:
+    """Point the validation and test sets at ``source``; with none, test on the training data when asked to."""
+    cfg.test_dataloader.dataset.update(source or training_source)
+    if source:
+        cfg.val_dataloader.dataset.update(source)
+    else:
+        cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
+
+
+def _load(recipe: Any) -> Config:
+    """The recipe without its own variables. In a config with nothing to inherit, editing them would change nothing."""
+    helpers = ('data', 'image_side', 'zoom', 'max_iters', 'train_pipeline', 'test_pipeline')
+    return Config({key: value for key, value in Config.fromfile(recipe).to_dict().items() if key not in helpers})
+
+
+def _train_and_val(splits: dict[str, T], data: Any, named_val: T | None) -> tuple[T, T | None]:
+    return choose_split(splits, 'train', data), named_val or (splits.get('val') if 'train' in splits else None)
+
+
+def _image_side(labels: Labels, window: int) -> int:
+    """The longer side at which nine objects in ten fit a training window, with no image much enlarged."""
+    shares, sides = [], []
+    for image_id, file in labels.files.items():
+        sides.append(max(file.size or file.frame_size()))
+        shares += [max(box[2] - box[0], box[3] - box[1]) / sides[-1] for box in map(corners, labels.by_image[image_id])]
+    fitting = min(window / max(np.quantile(shares, 0.9), 1e-6), 2 * np.median(sides))
+    return int(np.clip(round(fitting / 32) * 32, window, MAX_IMAGE_SIDE))
+
+
+def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) -> Config:
+    named_val = read_split(val, 'val', images, exif) if val else None
+    train, validation = _train_and_val(read_splits(data, images, exif), data, named_val)
+    used = [labels for labels in (train, validation) if labels]
+    audit.refuse([error for labels in used for error in audit.label_errors(labels)])
+    audit.refuse([error for each in used for error in audit.class_errors(train.classes, each) + audit.image_errors(each)])
+    objects = sum(
+        not each.get('iscrowd') and audit.has_area(corners(each), file.size or file.frame_size())
+        for image_id, file in train.files.items()
+        for each in train.by_image[image_id]
+    )
+    if not objects:
+        raise InputError(f'{data} has no boxes to train on')
+    print(*map(audit.summary, used), sep='\n', file=sys.stderr)
+
+    def source(path: Any, split: str) -> dict:
+        folder = str(Path(images).absolute()) if images else None
+        return dict(data=str(Path(path).absolute()), split=split, images=folder, exif=exif, metainfo=class_metainfo(train))
+
+    cfg = _load(recipe or config_path(BOX_RECIPE))
+    dataset = cfg.train_dataloader.dataset
+    dataset.get('dataset', dataset).update(source(data, 'train'))
+    window = _step(dataset.pipeline, 'ObjectWindow')
+    window.image_side = side = _image_side(train, window.size)
+    for loader in (cfg.val_dataloader, cfg.test_dataloader):
+        _step(loader.dataset.pipeline, 'Resize').scale = (side, side)
+    _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
+    cfg.model.get('roi_head', cfg.model).bbox_head.num_classes = len(train.classes)
+    cfg.train_cfg.max_iters = int(np.clip(round(60 * math.sqrt(objects), -2), 500, 30_000))
+    return cfg
+
+
+def _zoom(folder: MaskFolder, code: MaskCode) -> float:
+    """The scale at which the region that a typical foreground pixel lies in suits a training window."""
+    areas = []
+    for _, mask in folder.pairs[:: -(-len(folder.pairs) // 200)]:
+        labels = code.read(mask)
+        for label in set(np.unique(labels).tolist()) - {0, IGNORE}:
+            areas += cv2.connectedComponentsWithStats((labels == label).view(np.uint8))[2][1:, cv2.CC_STAT_AREA].tolist()
+    areas.sort()
+    typical = areas[np.searchsorted(np.cumsum(areas), sum(areas) / 2)] if areas else 1
+    # A network of thin lines has a large area too, so the zoom has a floor.
+    return round(float(np.clip(REGION_SIDE / math.sqrt(typical), MIN_ZOOM, 1)), 2)
+
+
+def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:
+    train, validation = _train_and_val(read_mask_splits(data), data, read_mask_split(val, 'val') if val else None)
+    used = [each for each in (train, validation) if each]
+    audit.refuse([error for each in used for error in each.errors(exif)])
+    code = code_of(*used)
+    print(*(f'{each.source}: {len(each.pairs)} masks' for each in used), describe(code), sep='\n', file=sys.stderr)
+
+    def source(path: Any, split: str) -> dict:
+        return dict(data=str(Path(path).absolute()), split=split, exif=exif, metainfo=code.metainfo())
+
+    cfg = _load(recipe or config_path(MASK_RECIPE))
+    cfg.train_dataloader.dataset.update(source(data, 'train'))
+    _step(cfg.train_dataloader.dataset.pipeline, 'RandomWindow').zoom = zoom = _zoom(train, code)
+    for loader in (cfg.val_dataloader, cfg.test_dataloader):
+        _step(loader.dataset.pipeline, 'Resize').scale_factor = zoom
+    _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
+    cfg.model.decode_head.num_classes = len(code.classes)
+    if validation and len(code.classes) > 2:
+        cfg.val_evaluator = cfg.test_evaluator = [*cfg.val_evaluator, dict(type='IoUMetric')]
+    return cfg

@@ -1,0 +1,20 @@
+"""Patch-wise polygons: a decode head for MMSegmentation (Shaharabany and Wolf)."""
+
+from .decoders import SumDecoder, UNetDecoder
+from .heads import PatchPolygonHead, PixelHead
+from .losses import GateLoss, OutputBCELoss, OutputDiceLoss, ShapeLoss
+from .patches import Patches
+from .segmentor import PatchSegmentor
+
+__all__ = [
+    'GateLoss',
+    'OutputBCELoss',
+    'OutputDiceLoss',
+    'PatchPolygonHead',
+    'PatchSegmentor',
+    'Patches',
+    'PixelHead',
+    'ShapeLoss',
+    'SumDecoder',
+    'UNetDecoder',
+]
