@@ -1,1 +1,4 @@
-Import: []
+Import:
+- configs/boxsnake/metafile.yml
+- configs/guided/metafile.yml
+- configs/patch_polygon/metafile.yml

@@ -14,7 +14,7 @@ from .version import __version__
 _DATA = 'a COCO, YOLO, Pascal VOC or LabelMe file, or the folder of a data set'
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition('=')
     if not equals:
         raise argparse.ArgumentTypeError(f'{text!r} is not KEY=VALUE')
@@ -31,7 +31,9 @@ def _not_negative(text: str) -> float:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog='mmpolysnake', description='Object outlines as polygons, from boxes or masks.')
+    parser = argparse.ArgumentParser(
+        prog='mmpolysnake', description='Object outlines as polygons, from boxes or masks.'
+    )
     parser.add_argument('--version', action='version', version=__version__)
     commands = parser.add_subparsers(dest='command', required=True)
 
@@ -47,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
     folder, model = 'the folder for the results', 'a model.pth, or any checkpoint of ours'
     demo = command('demo', 'train on generated scenes; needs no data and no download', folder)
     fit = command('fit', 'train a model', folder, data=f'{_DATA}; or a folder with images/ and masks/')
-    annotate = command('annotate', 'put a polygon on every box', 'a folder, or a .json for COCO', model=model, data=_DATA)
+    annotate = command(
+        'annotate', 'put a polygon on every box', 'a folder, or a .json for COCO', model=model, data=_DATA
+    )
     predict = command('predict', 'find polygons with no labels', folder, model=model, images='an image or a folder')
     check = command('check', 'show what is in a data set, and what is wrong with it', 'the contact sheet', data=_DATA)
 
@@ -56,14 +60,16 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument('--exif', choices=['apply', 'ignore'], help='whether labels follow EXIF rotation, if unclear')
     for sub in (annotate, predict):
         sub.add_argument('--format', choices=['coco', 'yolo', 'labelme', 'geojson', 'svg', 'png'], help='default: coco')
-        sub.add_argument('--tolerance', '--simplify', type=_not_negative, metavar='PX', help='simplify by up to PX pixels')
+        sub.add_argument(
+            '--tolerance', '--simplify', type=_not_negative, metavar='PX', help='simplify by up to PX pixels'
+        )
     for sub in (demo, fit):
         sub.add_argument('--iters', type=int, metavar='N', help='the length of the run')
         sub.add_argument('--seed', type=int, metavar='N', help='default: 0')
     fit.add_argument('--val', metavar='DATA', help="what to validate on (default: DATA's validation split)")
     fit.add_argument('--resume', action='store_true', help='go on with the run in --out')
     fit.add_argument('--recipe', metavar='CONFIG', help='a config to start from in place of the default')
-    fit.add_argument('--cfg-options', nargs='+', type=_setting, metavar='KEY=VALUE', help='override the config')
+    fit.add_argument('--cfg-options', nargs='+', type=parse_setting, metavar='KEY=VALUE', help='override the config')
     annotate.add_argument('--replace-polygons', action='store_true', help='also outline objects that have a polygon')
     annotate.add_argument('--overlays', type=int, metavar='N', help='draw the N most doubtful images (default: 100)')
     predict.add_argument('--min-score', type=_not_negative, metavar='S', help='the least confidence (default: 0.3)')

@@ -53,7 +53,10 @@ def outline_in_box(vertices: np.ndarray, box: Sequence[float] | np.ndarray, imag
     for axis in (0, 1):
         # Only the nearest vertices move. Stretching all would shift a good outline for the sake of one missed tip.
         values, reach = vertices[:, axis], (box[axis + 2] - box[axis]) / 50
-        low, high = np.clip(1 - (values - values.min()) / reach, 0, 1), np.clip(1 - (values.max() - values) / reach, 0, 1)
+        low, high = (
+            np.clip(1 - (values - values.min()) / reach, 0, 1),
+            np.clip(1 - (values.max() - values) / reach, 0, 1),
+        )
         values += low**4 * (box[axis] - values.min()) + high**4 * (box[axis + 2] - values.max())
     outline = valid_outline(vertices, box.tolist())
     # A repair may have dropped the lobe that touched a side.

@@ -19,5 +19,5 @@ model = dict(
         rpn_proposal=dict(nms_pre=150, max_per_img=100),
         rcnn=dict(sampler=dict(num=40, pos_fraction=0.4), jittered_boxes=dict(count=4, jitter=0.12)),
     ),
-    test_cfg=dict(rpn=dict(nms_pre=300, max_per_img=200), given_boxes=True, object_side=208),
+    test_cfg=dict(rpn=dict(nms_pre=300, max_per_img=200), given_boxes=True, object_side=176),
 )

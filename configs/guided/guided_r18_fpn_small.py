@@ -1,4 +1,4 @@
-# The recipe of `mmpolysnake fit`: a guide turns the boxes into masks, and those teach the polygon head.
+# A guide turns the boxes into masks, and those teach the polygon head.
 _base_ = ['../_base_/small_r18_fpn.py', '../_base_/own_data.py', '../_base_/runtime.py']
 
 model = dict(

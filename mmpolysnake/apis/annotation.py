@@ -75,7 +75,10 @@ def annotate(
     writers.write(splits, out, format)
     doubtful = _write_review(outlined, review, overlays)
     kept = sum(len(labels.coco['annotations']) for labels in splits.values()) - len(outlined)
-    print(f'{out}: {len(outlined)} new polygons, {kept} kept as they were; {doubtful} doubtful, see {review}', file=sys.stderr)
+    print(
+        f'{out}: {len(outlined)} new polygons, {kept} kept as they were; {doubtful} doubtful, see {review}',
+        file=sys.stderr,
+    )
     return splits
 
 
@@ -105,7 +108,9 @@ def _write_review(outlined: list[tuple[Labels, dict]], folder: Path, overlays: i
         for labels, each in outlined
         if each[QUALITY] < DOUBTFUL_BELOW
     ]
-    write_text(folder / 'doubtful.json', '[\n' + ',\n'.join(json.dumps(row, ensure_ascii=False) for row in doubtful) + '\n]\n')
+    write_text(
+        folder / 'doubtful.json', '[\n' + ',\n'.join(json.dumps(row, ensure_ascii=False) for row in doubtful) + '\n]\n'
+    )
     worst_first: dict[Any, tuple[Labels, Any]] = {}
     for labels, each in outlined:
         worst_first.setdefault((id(labels), each['image_id']), (labels, each['image_id']))

@@ -80,7 +80,9 @@ def _check_masks(data: str | Path, exif: str | None, report: Report) -> list[Cal
     return [partial(draw, each, *pair) for each in splits for pair in each.pairs]
 
 
-def _check_labels(data: str | Path, images: str | Path | None, exif: str | None, report: Report) -> list[Callable[[], Image]]:
+def _check_labels(
+    data: str | Path, images: str | Path | None, exif: str | None, report: Report
+) -> list[Callable[[], Image]]:
     splits, drawings = read_splits(data, images, exif), list[Callable[[], Image]]()
     for split, labels in splits.items():
         label_errors = audit.label_errors(labels)
@@ -90,7 +92,10 @@ def _check_labels(data: str | Path, images: str | Path | None, exif: str | None,
         report.problems += bad_images.values()
         if split != 'train' and 'train' in splits:
             report.problems += audit.class_errors(splits['train'].classes, labels)
-        report.lines += [(f'{split}: ' if len(splits) > 1 else '') + audit.summary(labels, bad_images), *_statistics(labels)]
+        report.lines += [
+            (f'{split}: ' if len(splits) > 1 else '') + audit.summary(labels, bad_images),
+            *_statistics(labels),
+        ]
         drawings += [partial(_draw, labels, image_id) for image_id in labels.files if image_id not in bad_images]
     return drawings
 
@@ -102,7 +107,9 @@ def _statistics(labels: Labels) -> list[str]:
     if annotations:
         boxes = np.array([corners(each) for each in annotations])
         sides = np.percentile((boxes[:, 2:] - boxes[:, :2]).max(1), [0, 10, 50, 90, 100])
-        lines.append('  longer box side in px: least {:.0f}, 10% {:.0f}, median {:.0f}, 90% {:.0f}, most {:.0f}'.format(*sides))
+        lines.append(
+            '  longer box side in px: least {:.0f}, 10% {:.0f}, median {:.0f}, 90% {:.0f}, most {:.0f}'.format(*sides)
+        )
     return lines
 
 

@@ -36,30 +36,41 @@ def demo(out: str | Path, iters: int | None = None, seed: int = 0, overwrite: bo
     out = Path(out)
     require_free(out, overwrite)
     train, unseen = out / 'scenes' / 'train', out / 'scenes' / 'unseen'
-    write_scenes(train, TRAINING_SCENES, [abs(seed), 0])
-    write_scenes(unseen, UNSEEN_SCENES, [abs(seed), 1])
+    write_scenes(train, TRAINING_SCENES, [seed % 2**31, 0])
+    write_scenes(unseen, UNSEEN_SCENES, [seed % 2**31, 1])
 
     def run(data: Path, name: str, recipe: str, default_iters: int, val: Path | None = None) -> dict[str, float]:
         length = default_iters if iters is None else iters
         return fit(data, out / name, val, length, seed=seed, overwrite=True, recipe=config_path(recipe))
 
-    run(train / 'boxes.json', 'boxsnake', 'guided/guided_tiny_demo.py', 300)
-    [found] = annotate(out / 'boxsnake/model.pth', unseen / 'boxes.json', out / 'polygons.json', overwrite=True).values()
-    scores = run(train, 'patch_polygon', 'patch_polygon/patch-polygon_tiny_demo.py', 200, val=unseen)
+    run(train / 'boxes.json', 'boxsnake', 'guided/guided_tiny_demo.py', 200)
+    [found] = annotate(
+        out / 'boxsnake/model.pth', unseen / 'boxes.json', out / 'polygons.json', overwrite=True
+    ).values()
+    scores = run(train, 'patch_polygon', 'patch_polygon/patch-polygon_tiny_demo.py', 400, val=unseen)
     regions = predict(out / 'patch_polygon/model.pth', unseen / 'images', out / 'regions', 'svg', overwrite=True)
 
     truth = read_split(unseen / 'objects.json', 'val').coco['annotations']
     ious = [
-        [mask_iou(each, true['segmentation'], true['segmentation']['size']) for each in (ours['segmentation'], [inscribed_ellipse(corners(true))])]
+        [
+            mask_iou(each, true['segmentation'], true['segmentation']['size'])
+            for each in (ours['segmentation'], [inscribed_ellipse(corners(true))])
+        ]
         for ours, true in zip(found.coco['annotations'], truth)
     ]
-    metrics = dict(zip(('polygon_IoU', 'ellipse_IoU'), np.mean(ious, 0).tolist()), patch_polygon_IoU=scores['foreground/IoU'])
+    metrics = dict(
+        zip(('polygon_IoU', 'ellipse_IoU'), np.mean(ious, 0).tolist()), patch_polygon_IoU=scores['foreground/IoU']
+    )
     write_text(out / 'metrics.json', json.dumps(metrics, indent=2))
 
     rows: list[list] = [[], []]
     for image_id, file in list(found.files.items())[:PICTURED]:
-        rings = [np.array(ring) for each in regions.by_image[image_id] for region in each['outlines'] for ring in region]
-        for row, shapes in zip(rows, [[Shape(to_parts(each['segmentation'])) for each in found.by_image[image_id]], [Shape(rings)]]):
+        rings = [
+            np.array(ring) for each in regions.by_image[image_id] for region in each['outlines'] for ring in region
+        ]
+        for row, shapes in zip(
+            rows, [[Shape(to_parts(each['segmentation'])) for each in found.by_image[image_id]], [Shape(rings)]]
+        ):
             row.append(overlay(file.read(), shapes, 256))
     save(contact_sheet(rows[0] + rows[1], PICTURED), out / 'demo.png')
     print(

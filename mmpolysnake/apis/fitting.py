@@ -57,13 +57,19 @@ def fit(
     out = Path(out).absolute()
     if iters is not None and iters < 1:
         raise InputError(f'--iters must be at least 1, got {iters}')
+    if not 0 <= seed < 2**31:
+        raise InputError(f'--seed must be from 0 to {2**31 - 1}, got {seed}')
     if resume and (out / 'config.py').is_file():
         cfg = Config.fromfile(out / 'config.py')
         if iters not in (None, cfg.train_cfg.max_iters):
             raise InputError(f'the run in {out} has a schedule of {cfg.train_cfg.max_iters} iterations, not {iters}')
     else:
         require_free(out, overwrite)
-        cfg = mask_recipe(data, val, exif, recipe) if is_mask_folder(data) else box_recipe(data, val, images, exif, recipe)
+        cfg = (
+            mask_recipe(data, val, exif, recipe)
+            if is_mask_folder(data)
+            else box_recipe(data, val, images, exif, recipe)
+        )
         cfg.train_cfg.max_iters = iters or cfg.train_cfg.max_iters
         cfg.default_hooks.checkpoint.interval = max(cfg.train_cfg.max_iters // CHECKPOINTS, 1)
         cfg.merge_from_dict({'work_dir': str(out), 'randomness.seed': seed} | (cfg_options or {}))
@@ -80,8 +86,15 @@ def fit(
         runner = PolySnakeRunner.from_cfg(cfg)
         runner.register_hook(watcher)
         runner.train()
+        if cfg.val_cfg and not watcher.metrics:  # it was resumed after its last iteration
+            runner.val()
     export_model(out / f'iter_{runner.max_iters}.pth', out / 'model.pth')
-    print(*(f'{name}: {value:.3g}' for name, value in watcher.metrics.items()), f'wrote {out / "model.pth"}', sep='\n', file=sys.stderr)
+    print(
+        *(f'{name}: {value:.3g}' for name, value in watcher.metrics.items()),
+        f'wrote {out / "model.pth"}',
+        sep='\n',
+        file=sys.stderr,
+    )
     return watcher.metrics
 
 

@@ -107,14 +107,20 @@ def load_model(path: str | Path) -> TrainedModel:
         raise InputError(f'{path} was not written by mmpolysnake, so it does not say which model it is for')
     scope = config['default_scope']
     _check_types(config['model'], _allowed_types(scope), path)
-    with DefaultScope.overwrite_default_scope(scope):
-        network = revert_sync_batchnorm(MODELS.build(ConfigDict(config['model'])))
+    try:
+        with DefaultScope.overwrite_default_scope(scope):
+            network = revert_sync_batchnorm(MODELS.build(ConfigDict(config['model'])))
+    except (AssertionError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f'the model in {path} cannot be built: {error}') from error
     load_weights(network, checkpoint['state_dict'], path)
     classes = list(meta['dataset_meta']['classes'])
     return TrainedModel(
         network.to(get_device()).eval(),
         scope,
         classes,
-        list(meta['dataset_meta'].get('category_ids') or range(int(scope == 'mmdet'), len(classes) + int(scope == 'mmdet'))),
+        list(
+            meta['dataset_meta'].get('category_ids')
+            or range(int(scope == 'mmdet'), len(classes) + int(scope == 'mmdet'))
+        ),
         next((_without(step, ('type',)) for step in _test_pipeline(config) if step['type'] == 'Resize'), {}),
     )

@@ -65,11 +65,15 @@ def predict(
         name = file.path.relative_to(images if images.is_dir() else images.parent).as_posix()
         coco['images'].append(dict(id=image_id, file_name=name, width=image.shape[1], height=image.shape[0]))
         shapes = []
-        found = _detect(trained, image, min_score, tolerance) if trained.is_detector else segment(trained, image, tolerance)
+        found = (
+            _detect(trained, image, min_score, tolerance) if trained.is_detector else segment(trained, image, tolerance)
+        )
         for label, outlines, fields in found:
             identity = dict(id=len(coco['annotations']) + 1, image_id=image_id, category_id=trained.category_ids[label])
             coco['annotations'].append(identity | fields | dict(iscrowd=0))
-            shapes.append(Shape(outlines, f'{trained.classes[label]} {fields["score"]:.2f}' if trained.is_detector else ''))
+            shapes.append(
+                Shape(outlines, f'{trained.classes[label]} {fields["score"]:.2f}' if trained.is_detector else '')
+            )
         save(overlay(image, shapes), out / 'overlays' / f'{names[file]}.jpg')
     writers.write({'': labels}, out / 'predictions.json', 'coco')
     if format != 'coco':
@@ -80,7 +84,9 @@ def predict(
 
 def _detect(model: TrainedModel, image: np.ndarray, min_score: float, tolerance: float) -> list[tuple[int, list, dict]]:
     found, results = detect(model, image, min_score), []
-    for label, vertices, score, quality in zip(*(found[key].tolist() for key in ('labels', 'polygons', 'scores', 'qualities'))):
+    for label, vertices, score, quality in zip(
+        *(found[key].tolist() for key in ('labels', 'polygons', 'scores', 'qualities'))
+    ):
         outline = simplify(np.array(vertices), tolerance)
         scores = dict(area=shapely.Polygon(outline).area, score=round(score, 4), polygon_quality=round(quality, 3))
         results.append((label, [outline], outlined([outline]) | scores))

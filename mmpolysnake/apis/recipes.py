@@ -63,7 +63,9 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     train, validation = _train_and_val(read_splits(data, images, exif), data, named_val)
     used = [labels for labels in (train, validation) if labels]
     audit.refuse([error for labels in used for error in audit.label_errors(labels)])
-    audit.refuse([error for each in used for error in audit.class_errors(train.classes, each) + audit.image_errors(each)])
+    audit.refuse(
+        [error for each in used for error in audit.class_errors(train.classes, each) + audit.image_errors(each)]
+    )
     objects = sum(
         not each.get('iscrowd') and audit.has_area(corners(each), file.size or file.frame_size())
         for image_id, file in train.files.items()
@@ -75,7 +77,9 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
 
     def source(path: Any, split: str) -> dict:
         folder = str(Path(images).absolute()) if images else None
-        return dict(data=str(Path(path).absolute()), split=split, images=folder, exif=exif, metainfo=class_metainfo(train))
+        return dict(
+            data=str(Path(path).absolute()), split=split, images=folder, exif=exif, metainfo=class_metainfo(train)
+        )
 
     cfg = _load(recipe or config_path(BOX_RECIPE))
     dataset = cfg.train_dataloader.dataset
@@ -86,7 +90,7 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
         _step(loader.dataset.pipeline, 'Resize').scale = (side, side)
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
     cfg.model.get('roi_head', cfg.model).bbox_head.num_classes = len(train.classes)
-    cfg.train_cfg.max_iters = int(np.clip(round(60 * math.sqrt(objects), -2), 500, 30_000))
+    cfg.train_cfg.max_iters = int(np.clip(round(400 + 30 * math.sqrt(objects), -2), 500, 30_000))
     return cfg
 
 
@@ -96,7 +100,9 @@ def _zoom(folder: MaskFolder, code: MaskCode) -> float:
     for _, mask in folder.pairs[:: -(-len(folder.pairs) // 200)]:
         labels = code.read(mask)
         for label in set(np.unique(labels).tolist()) - {0, IGNORE}:
-            areas += cv2.connectedComponentsWithStats((labels == label).view(np.uint8))[2][1:, cv2.CC_STAT_AREA].tolist()
+            areas += cv2.connectedComponentsWithStats((labels == label).view(np.uint8))[2][
+                1:, cv2.CC_STAT_AREA
+            ].tolist()
     areas.sort()
     typical = areas[np.searchsorted(np.cumsum(areas), sum(areas) / 2)] if areas else 1
     # A network of thin lines has a large area too, so the zoom has a floor.

@@ -54,7 +54,10 @@ def segment(model: TrainedModel, image: np.ndarray, tolerance: float) -> list[tu
     for label, margin in enumerate(class_margins(model, image), 1):
         code = coco_mask.encode(np.asfortranarray(margin > 0).view(np.uint8))
         if area := int(coco_mask.area(code)):
-            rings = [[shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(each)] for each in regions(margin, tolerance)]
+            rings = [
+                [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(each)]
+                for each in regions(margin, tolerance)
+            ]
             fields = dict(
                 bbox=coco_mask.toBbox(code).tolist(),
                 area=area,

@@ -1,27 +1,37 @@
 """What is wrong with a data set, and what is merely unusual."""
 
-import math
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..errors import InputError
+from .images import MAX_PIXELS
 from .labels import Labels, corners, segmentation_of
 
 MAX_OBJECTS_PER_IMAGE = 20_000
+MAX_COORDINATE = 10**6  # pycocotools takes memory in proportion to an outline's length
 
 
 def _are_numbers(values: Any) -> bool:
     try:
-        return isinstance(values, list) and all(math.isfinite(float(value)) for value in values)
-    except (TypeError, ValueError):
+        return isinstance(values, list) and all(abs(float(value)) <= MAX_COORDINATE for value in values)
+    except (OverflowError, TypeError, ValueError):
         return False
 
 
-def _is_segmentation(value: Any) -> bool:
+def _is_run_length_code(size: Any, counts: Any) -> bool:
+    """pycocotools trusts the runs to add up to the size."""
+    if not (isinstance(size, list) and len(size) == 2 and all(isinstance(side, int) and side > 0 for side in size)):
+        return False
+    if isinstance(counts, list):
+        return all(isinstance(run, int) and run >= 0 for run in counts) and sum(counts) == size[0] * size[1]
+    return isinstance(counts, str) and counts.isascii() and size[0] * size[1] <= MAX_PIXELS
+
+
+def is_segmentation(value: Any) -> bool:
     if isinstance(value, dict):
-        return not value.get('counts') or (_are_numbers(value.get('size')) and len(value['size']) == 2)
+        return not value.get('counts') or _is_run_length_code(value.get('size'), value['counts'])
     if not value or not isinstance(value, list):
         return not value
     parts = value if isinstance(value[0], list) else [value]
@@ -34,9 +44,12 @@ def _faults(labels: Labels, annotation: dict) -> Iterator[str]:
     if annotation['category_id'] not in labels.names:
         yield f'names category {annotation["category_id"]!r}, which is not listed'
     if not _are_numbers(annotation.get('bbox')) or len(annotation['bbox']) != 4:
-        yield f'has bbox {annotation.get("bbox")!r}, which is not four numbers'
-    if not _is_segmentation(annotation.get('segmentation')):
+        yield f'has bbox {annotation.get("bbox")!r}, which is not four numbers of pixels'
+    if not is_segmentation(annotation.get('segmentation')):
         yield 'has a segmentation that is neither polygons nor a run-length code'
+    elif isinstance(code := segmentation_of(annotation), dict) and (file := labels.files.get(annotation['image_id'])):
+        if file.size and tuple(code['size'][::-1]) != file.size:
+            yield 'has a mask of {1}x{0}, but its image is {2}x{3}'.format(*code['size'], *file.size)
 
 
 def label_errors(labels: Labels) -> list[str]:

@@ -15,7 +15,16 @@ from ..geometry import draw_parts
 from .images import SUFFIXES, ImageFile, open_image, visible_files
 from .readers.common import number, read_text, split_of
 
-CITYSCAPES_CLASSES = {24: 'person', 25: 'rider', 26: 'car', 27: 'truck', 28: 'bus', 31: 'train', 32: 'motorcycle', 33: 'bicycle'}
+CITYSCAPES_CLASSES = {
+    24: 'person',
+    25: 'rider',
+    26: 'car',
+    27: 'truck',
+    28: 'bus',
+    31: 'train',
+    32: 'motorcycle',
+    33: 'bicycle',
+}
 VAIHINGEN_TRAINING_IMAGES = 100
 
 
@@ -48,7 +57,9 @@ def cityscapes_objects(root: Path, context: float = 0.0) -> Iterator[Sample]:
                 if spans and key // 1000 in CITYSCAPES_CLASSES:  # crowds have ids below 1000
                     margins = [round((span.stop - span.start) * context / 2) for span in spans]
                     crop = tuple(slice(max(span.start - by, 0), span.stop + by) for span, by in zip(spans, margins))
-                    yield Sample(split, f'{CITYSCAPES_CLASSES[key // 1000]}/{frame}_{key}', image[crop], ids[crop] == key)
+                    yield Sample(
+                        split, f'{CITYSCAPES_CLASSES[key // 1000]}/{frame}_{key}', image[crop], ids[crop] == key
+                    )
 
 
 def vaihingen(root: Path) -> Iterator[Sample]:
@@ -80,7 +91,9 @@ def monuseg(root: Path) -> Iterator[Sample]:
                 raise InputError(f'{root / path} has neither an XML file nor a mask')
             image, label = _image(root / path), labels[path.stem]
             mask = _draw_regions(label, image.shape[:2]) if label.suffix == '.xml' else _mask(label)
-            yield Sample('test' if 'test' in str(path.parent).lower() else split_of(path.parent), path.stem, image, mask)
+            yield Sample(
+                'test' if 'test' in str(path.parent).lower() else split_of(path.parent), path.stem, image, mask
+            )
 
 
 def cub(root: Path) -> Iterator[Sample]:
@@ -92,7 +105,9 @@ def cub(root: Path) -> Iterator[Sample]:
     masks = root / 'segmentations' if (root / 'segmentations').is_dir() else root.absolute().parent / 'segmentations'
     for key, name in names.items():
         mask = _mask((masks / name).with_suffix('.png'))
-        yield Sample('train' if is_training[key] == '1' else 'test', Path(name).stem, _image(root / 'images' / name), mask)
+        yield Sample(
+            'train' if is_training[key] == '1' else 'test', Path(name).stem, _image(root / 'images' / name), mask
+        )
 
 
 def write_samples(samples: Iterable[Sample], out: Path) -> int:

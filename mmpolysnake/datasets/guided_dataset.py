@@ -95,7 +95,9 @@ class GuidedDataset(BaseDetDataset):
             )
             for info, instance in group
         ]
-        digests = {file: (hashlib.sha256(file.path.read_bytes()).hexdigest(), file.size, file.exif) for file in set(files)}
+        digests = {
+            file: (hashlib.sha256(file.path.read_bytes()).hexdigest(), file.size, file.exif) for file in set(files)
+        }
         key = hashlib.sha256(repr([guide.fingerprint(), objects, [digests[file] for file in files]]).encode())
         cache = Path(self.cache_dir, f'{key.hexdigest()}.json') if self.cache_dir else None
         if cache and cache.is_file():

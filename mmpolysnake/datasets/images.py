@@ -33,7 +33,9 @@ def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
 def open_image(path: Path) -> Iterator[Image.Image]:
     """Open an image, or the one embedded in a LabelMe file. Whatever fails inside is reported with its name."""
     try:
-        source = io.BytesIO(base64.b64decode(json.loads(path.read_bytes())['imageData'])) if path.suffix == '.json' else path
+        source = (
+            io.BytesIO(base64.b64decode(json.loads(path.read_bytes())['imageData'])) if path.suffix == '.json' else path
+        )
         with warnings.catch_warnings():
             warnings.simplefilter('ignore', Image.DecompressionBombWarning)
             image = Image.open(source)

@@ -49,9 +49,13 @@ def _folders(root: Path) -> dict[str, tuple[Path, Path]]:
     if not root.is_dir():
         return {}
     whole = (root / 'masks').is_dir()
-    named = [path.name for path in sorted((root / 'masks' if whole else root).iterdir()) if path.name.lower() in _SPLIT_NAMES]
+    named = [
+        path.name for path in sorted((root / 'masks' if whole else root).iterdir()) if path.name.lower() in _SPLIT_NAMES
+    ]
     found = {
-        split_of(Path(name)): (root / 'images' / name, root / 'masks' / name) if whole else (root / name / 'images', root / name / 'masks')
+        split_of(Path(name)): (root / 'images' / name, root / 'masks' / name)
+        if whole
+        else (root / name / 'images', root / name / 'masks')
         for name in named
     } or dict(train=(root / 'images', root / 'masks'))
     return {split: pair for split, pair in found.items() if all(folder.is_dir() for folder in pair)}
@@ -77,12 +81,16 @@ def _pair(images: Path, masks: Path) -> tuple[list[tuple[Path, Path]], list[str]
             if len(found) == 1:
                 pairs.append((image, found[0]))
             else:
-                problems.append(f'{image} has {name_some([*map(str, found)]) + " as masks" if found else "no mask of its own"}')
+                problems.append(
+                    f'{image} has {name_some([*map(str, found)]) + " as masks" if found else "no mask of its own"}'
+                )
     return pairs, problems + [f'{mask} has no image' for paths in unclaimed.values() for mask in paths]
 
 
 def _class_names(root: Path) -> list[str] | None:
-    path = next((path for path in (root / 'classes.json', root.absolute().parent / 'classes.json') if path.is_file()), None)
+    path = next(
+        (path for path in (root / 'classes.json', root.absolute().parent / 'classes.json') if path.is_file()), None
+    )
     names = read_json(path) if path else None
     if path and not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise InputError(f'{path} must be a list of class names, the background first')

@@ -60,8 +60,12 @@ class RandomWindow(BaseTransform):
         turn[:, 2] += (side - self.size) / 2
         to_labels = turn * step[:, None]
         to_labels[:, 2] += corner + step / 2 - 0.5
-        results['img'] = cv2.warpAffine(upright, turn, window, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE)
-        results['gt_seg_map'] = cv2.warpAffine(labels, to_labels, window, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderValue=IGNORE)
+        results['img'] = cv2.warpAffine(
+            upright, turn, window, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
+        )
+        results['gt_seg_map'] = cv2.warpAffine(
+            labels, to_labels, window, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, borderValue=IGNORE
+        )
         results['img_shape'] = window
         return results
 

@@ -160,7 +160,9 @@ def infer_code(paths: Sequence[Path], names: list[str] | None = None) -> MaskCod
     elif names and is_numbered:
         numbers = {key: key for key in keys}
         if beyond := [key for key in keys if key >= len(names)]:
-            raise InputError(f'{holders(beyond[0])} holds {beyond[0]}, but classes.json lists only {len(names)} classes')
+            raise InputError(
+                f'{holders(beyond[0])} holds {beyond[0]}, but classes.json lists only {len(names)} classes'
+            )
     else:
         if not names:
             _refuse_if_ambiguous(keys, files, totals, solid, holders)
@@ -174,7 +176,9 @@ def infer_code(paths: Sequence[Path], names: list[str] | None = None) -> MaskCod
     return MaskCode(names, list(({0: 0} | numbers | dict.fromkeys(ignored, IGNORE)).items()), by_index)
 
 
-def _refuse_if_ambiguous(keys: list[int], files: dict[Path, set[int]], totals: Counter, solid: set[int], holders: Any) -> None:
+def _refuse_if_ambiguous(
+    keys: list[int], files: dict[Path, set[int]], totals: Counter, solid: set[int], holders: Any
+) -> None:
     if len(keys) > 1 and (thin := [key for key in keys if key not in solid]):
         raise InputError(
             f'{holders(thin[0])}: the value {_describe(thin[0])} occurs only in thin lines, as when a mask is '
@@ -186,7 +190,11 @@ def _refuse_if_ambiguous(keys: list[int], files: dict[Path, set[int]], totals: C
             f'also hold {name_some([*map(_describe, keys)])}. {_HINT}'
         )
     counts = [len(held - {IGNORE}) for held in files.values() if held - {IGNORE}]
-    if len(keys) > 2 and len(set(counts)) > 1 and all(held - {IGNORE} == set(keys[: len(held - {IGNORE})]) for held in files.values()):
+    if (
+        len(keys) > 2
+        and len(set(counts)) > 1
+        and all(held - {IGNORE} == set(keys[: len(held - {IGNORE})]) for held in files.values())
+    ):
         raise InputError(
             f'{holders(keys[-1])}: the values count up from 1 in every mask, so they may number objects, not classes. '
             f'{_HINT}; two names make all objects one class'

@@ -12,6 +12,9 @@ from mmdet.structures.mask import PolygonMasks
 from ..geometry import to_parts
 from .images import ImageFile, cut_out
 
+# A thin object gets more cells across it if it is made squarer. A tiny one gains nothing past this zoom.
+KEPT_ASPECT, MAX_ZOOM = 0.4, 6.0
+
 
 def image_file_of(info: dict) -> ImageFile:
     """The image of one of our data sets' samples, or of one of MMDetection's, whose loader ignores EXIF."""
@@ -38,6 +41,13 @@ class LoadOutlines(BaseTransform):
         return results
 
 
+def close_up(box: np.ndarray, side: float, kept_aspect: float = KEPT_ASPECT) -> np.ndarray:
+    """The zoom along x and y that gives a box the area ``side**2``, and its aspect ratio to this power."""
+    sides = np.maximum(box[2:] - box[:2], 1)
+    mean_side = np.sqrt(sides.prod())
+    return min(side / mean_side, MAX_ZOOM) * (sides / mean_side) ** (kept_aspect - 1)
+
+
 @TRANSFORMS.register_module()
 class ObjectWindow(BaseTransform):
     """Cuts a window around a random object, so that a step costs the same for any image and no object is too small.
@@ -45,12 +55,13 @@ class ObjectWindow(BaseTransform):
     Args:
         size: The window's side.
         image_side: The longer side of a whole image at test time. Half the windows are at about that scale.
-        object_side: The range of the object's longer side in the other half, which is how ``annotate`` sees it.
+        object_side: In the other half, the range of the square root of the box's area. The box is also made
+            squarer. That is how ``annotate`` sees it.
         min_visible: An object with less than this share of its box in the window is left out.
     """
 
     def __init__(
-        self, size: int, image_side: int, object_side: Sequence[float] = (128, 256), min_visible: float = 0.3
+        self, size: int, image_side: int, object_side: Sequence[float] = (120, 190), min_visible: float = 0.3
     ) -> None:
         self.size, self.image_side, self.object_side, self.min_visible = size, image_side, object_side, min_visible
 
@@ -62,7 +73,7 @@ class ObjectWindow(BaseTransform):
         if len(boxes) and np.random.rand() > 0.05:
             box = boxes[np.random.randint(len(boxes))]
             if np.random.rand() < 0.5:
-                zoom = np.random.uniform(*self.object_side) / max((box[2:] - box[:2]).max(), 1)
+                zoom = close_up(box, np.random.uniform(*self.object_side), np.random.uniform(KEPT_ASPECT, 1))
         zoom = zoom * 1.15 ** (np.random.uniform(-1, 1) * np.array([1, -1]))
         pixels = np.clip(np.round(extent * zoom), 1, self.size).astype(int)
         span = pixels / zoom
@@ -84,7 +95,10 @@ class ObjectWindow(BaseTransform):
         results['gt_bboxes_labels'], results['gt_ignore_flags'] = results['gt_bboxes_labels'][kept], ignored[kept]
         if 'gt_masks' in results:
             masks = [
-                [np.clip((part.reshape(-1, 2) - corner) * zoom, 0, pixels).ravel() for part in results['gt_masks'].masks[index]]
+                [
+                    np.clip((part.reshape(-1, 2) - corner) * zoom, 0, pixels).ravel()
+                    for part in results['gt_masks'].masks[index]
+                ]
                 for index in kept
             ]
             results['gt_masks'] = PolygonMasks(masks, height, width)

@@ -60,7 +60,9 @@ class _DataUnpickler(pickle.Unpickler):
 
 
 _DATA_PICKLE = types.SimpleNamespace(
-    __name__='data_pickle', Unpickler=_DataUnpickler, load=lambda file, **options: _DataUnpickler(file, **options).load()
+    __name__='data_pickle',
+    Unpickler=_DataUnpickler,
+    load=lambda file, **options: _DataUnpickler(file, **options).load(),
 )
 
 
@@ -92,7 +94,9 @@ def read_checkpoint(path: str | Path) -> dict:
     return checkpoint
 
 
-def load_weights(model: nn.Module, weights: dict[str, Tensor], source: str | Path, optional: tuple[str, ...] = ()) -> list[str]:
+def load_weights(
+    model: nn.Module, weights: dict[str, Tensor], source: str | Path, optional: tuple[str, ...] = ()
+) -> list[str]:
     """Fill the model, or refuse. Only tensors with a part of ``optional`` in their name may go unfilled.
 
     Returns:

@@ -35,7 +35,9 @@ def fill_from_data(cfg: Any) -> None:
     if folders:
         metainfo = folders[0].get('metainfo') or {}
         if 'mask_labels' not in metainfo:
-            metainfo |= code_of(*(read_mask_split(each.data, each.get('split', 'train')) for each in folders)).metainfo()
+            metainfo |= code_of(
+                *(read_mask_split(each.data, each.get('split', 'train')) for each in folders)
+            ).metainfo()
         for dataset in folders:
             dataset.metainfo = metainfo
         cfg.model.get('module', cfg.model).decode_head.num_classes = len(metainfo['classes'])

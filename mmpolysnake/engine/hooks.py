@@ -1,9 +1,12 @@
 """Hooks that our Runner adds to every training run."""
 
 import math
+import random
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.registry import HOOKS
@@ -59,3 +62,24 @@ class FiniteLossHook(Hook):
                 f'{", ".join(terms)} stopped being finite at iteration {runner.iter + 1}, on {", ".join(images)}. '
                 'The checkpoints so far are sound; try a lower learning rate'
             )
+
+
+@HOOKS.register_module()
+class ReseedHook(Hook):
+    """Seeds every iteration by its number and rank, so that a resumed run draws what an unbroken one would."""
+
+    priority = 'LOWEST'
+
+    def _reseed(self, runner: Any, iteration: int) -> None:
+        [seed] = np.random.SeedSequence([runner.seed, runner.rank, iteration]).generate_state(1).tolist()
+        for set_seed in (random.seed, np.random.seed, torch.manual_seed):
+            set_seed(seed)
+
+    def before_train_epoch(self, runner: Any) -> None:
+        self._reseed(runner, runner.iter)
+
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        self._reseed(runner, runner.iter + 1)
+
+    def after_val(self, runner: Any) -> None:
+        self._reseed(runner, runner.iter)

@@ -18,7 +18,7 @@ from ..files import atomic, write_text
 from .checkpoint import FORMAT_VERSION, load_weights, read_checkpoint, to_plain
 from .config_text import TextSafeConfig
 from .data_defaults import fill_from_data
-from .hooks import FiniteLossHook, NotFiniteError
+from .hooks import FiniteLossHook, NotFiniteError, ReseedHook
 
 # What a run may start without when `load_from` names another model, such as MMDetection's Mask R-CNN.
 _NEW_LAYERS = ('polygon_head.', 'fc_cls.', 'fc_reg.', 'decode_head.')
@@ -34,6 +34,8 @@ class PolySnakeRunner(Runner):
     """
 
     _is_starting_to_train = False
+    _load_from: str | None
+    _resume: bool
 
     @classmethod
     def from_cfg(cls, cfg: Any) -> Runner:
@@ -59,7 +61,7 @@ class PolySnakeRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def register_default_hooks(self, hooks: dict | None = None) -> None:
-        hooks = dict(finite_loss=FiniteLossHook()) | (hooks or {})
+        hooks = dict(finite_loss=FiniteLossHook(), reseed=ReseedHook()) | (hooks or {})
         checkpoint: Any = hooks.get('checkpoint')
         if isinstance(checkpoint, dict) and checkpoint.get('type') == 'CheckpointHook':
             hooks['checkpoint'] = checkpoint | dict(type='AtomicCheckpointHook')
@@ -116,9 +118,19 @@ class PolySnakeRunner(Runner):
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
         optional = _NEW_LAYERS if self._is_starting_to_train and not self._resume else ()
         unfilled = load_weights(self._bare_model, checkpoint['state_dict'], filename, optional)
-        self.logger.info(f'Loaded {filename}' + (f'; {len(unfilled)} tensors of the heads start anew' if unfilled else ''))
+        self.logger.info(
+            f'Loaded {filename}' + (f'; {len(unfilled)} tensors of the heads start anew' if unfilled else '')
+        )
         self._has_loaded = True
         return checkpoint
+
+    def load_or_resume(self) -> None:
+        pointer = Path(self.work_dir, 'last_checkpoint')
+        if self._resume and not self._load_from and pointer.is_file():
+            # The pointer holds a whole path, which is stale once the folder is moved or copied.
+            beside = pointer.with_name(Path(pointer.read_text(encoding='utf-8').strip()).name)
+            self._load_from = str(beside) if beside.is_file() else None
+        super().load_or_resume()
 
     def resume(self, *args: Any, **kwargs: Any) -> None:
         self._resume = True
@@ -129,7 +141,7 @@ class PolySnakeRunner(Runner):
             # The loop would load and discard every batch so far. Skip their indices, and hand it blanks.
             seen = loop.iter * self.train_dataloader.batch_sampler.batch_size
             sampler.indices = itertools.islice(sampler._indices_of_rank(), seen, None)
-            loop.dataloader_iterator = itertools.chain(itertools.repeat(None, loop.iter), self.train_dataloader)
+            loop.dataloader_iterator = itertools.chain(itertools.repeat(None, loop.iter), iter(self.train_dataloader))
 
 
 def _download(url: str) -> str:

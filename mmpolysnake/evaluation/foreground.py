@@ -35,7 +35,10 @@ class ForegroundMetric(BaseMetric):
         for sample in data_samples:
             labels = sample['gt_sem_seg']['data'][0].cpu().numpy()
             valid = labels != IGNORE
-            truth, found = (labels > 0) & valid, (sample['pred_sem_seg']['data'].cpu().numpy() > 0).reshape(valid.shape) & valid
+            truth, found = (
+                (labels > 0) & valid,
+                (sample['pred_sem_seg']['data'].cpu().numpy() > 0).reshape(valid.shape) & valid,
+            )
             overlap = iou(found, truth)
             scores = dict(
                 IoU=overlap,
@@ -59,5 +62,7 @@ class ForegroundMetric(BaseMetric):
         names = dict.fromkeys(name for scores in results for name in scores)
         means = {name: float(np.mean([scores[name] for scores in results if name in scores])) for name in names}
         if self.by_folder:
-            means['class_mean_IoU'] = float(np.mean([mean for name, mean in means.items() if name.startswith('class_')]))
+            means['class_mean_IoU'] = float(
+                np.mean([mean for name, mean in means.items() if name.startswith('class_')])
+            )
         return means

@@ -39,7 +39,9 @@ class GivenBoxMetric(BaseMetric):
             for instance, outline in zip(sample['instances'], sample['given_outlines'], strict=True):
                 box, mask = instance['bbox'], instance.get('mask')
                 if mask and not instance['ignore_flag'] and min(box[2] - box[0], box[3] - box[1]) >= self.min_side:
-                    ious.append([mask_iou([each], mask, sample['ori_shape']) for each in (outline, inscribed_ellipse(box))])
+                    ious.append(
+                        [mask_iou([each], mask, sample['ori_shape']) for each in (outline, inscribed_ellipse(box))]
+                    )
             self.results.append(ious)  # one entry per image, since MMEngine drops other ranks' padding by count
 
     def compute_metrics(self, results: list) -> dict:

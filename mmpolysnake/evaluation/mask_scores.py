@@ -18,7 +18,9 @@ def weighted_coverage(prediction: np.ndarray, truth: np.ndarray) -> float:
     """WCov: each true object's best IoU with a predicted one, weighted by its area. Objects are connected pieces."""
     if not truth.any():
         return float(not prediction.any())
-    (count, objects), (found_count, found) = (cv2.connectedComponents(each.astype(np.uint8)) for each in (truth, prediction))
+    (count, objects), (found_count, found) = (
+        cv2.connectedComponents(each.astype(np.uint8)) for each in (truth, prediction)
+    )
     areas, found_areas, both = np.bincount(objects.ravel()), np.bincount(found.ravel()), prediction & truth
     pairs, shared = np.unique(objects[both].astype(np.int64) * found_count + found[both], return_counts=True)
     true_ids, found_ids = np.divmod(pairs, found_count)

@@ -47,7 +47,9 @@ def overlay(bgr: np.ndarray, shapes: Sequence[Shape], side: int | None = None) -
     longer = max(bgr.shape[:2])
     zoom = (side or min(max(longer, MIN_SIDE), MAX_SIDE)) / longer
     size = [max(round(length * zoom), 1) for length in bgr.shape[1::-1]]
-    rgb = cv2.cvtColor(cv2.resize(bgr, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR), cv2.COLOR_BGR2RGB)
+    rgb = cv2.cvtColor(
+        cv2.resize(bgr, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR), cv2.COLOR_BGR2RGB
+    )
     for index, shape in enumerate(shapes):
         for part in shape.parts:
             draw_outline(rgb, part * zoom, distinct_colour(index))

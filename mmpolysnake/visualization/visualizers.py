@@ -37,15 +37,34 @@ class PatchVisualizer(SegLocalVisualizer):
 
     @master_only
     def add_datasample(
-        self, name: str, image: np.ndarray, data_sample: Any = None, draw_gt: bool = True, draw_pred: bool = True, show: bool = False, wait_time: float = 0, out_file: str | None = None, step: int = 0, with_labels: bool = True,
+        self,
+        name: str,
+        image: np.ndarray,
+        data_sample: Any = None,
+        draw_gt: bool = True,
+        draw_pred: bool = True,
+        show: bool = False,
+        wait_time: float = 0,
+        out_file: str | None = None,
+        step: int = 0,
+        with_labels: bool = True,
     ) -> None:
         if not (draw_pred and data_sample is not None and 'patches' in data_sample):
-            return super().add_datasample(name, image, data_sample, draw_gt, draw_pred, show, wait_time, out_file, step, with_labels)
+            return super().add_datasample(
+                name, image, data_sample, draw_gt, draw_pred, show, wait_time, out_file, step, with_labels
+            )
         classes, palette, patches = self.dataset_meta['classes'], self.dataset_meta['palette'], data_sample.patches
         maps = [data_sample.get('gt_sem_seg') if draw_gt else None, data_sample.pred_sem_seg]
-        top = [image, *(image if each is None else self._draw_sem_seg(image, each, classes, palette, with_labels) for each in maps)]
+        top = [
+            image,
+            *(
+                image if each is None else self._draw_sem_seg(image, each, classes, palette, with_labels)
+                for each in maps
+            ),
+        ]
         gates, polygons, product = (
-            draw(image.shape[:2])[0].detach().cpu().numpy() for draw in (patches.draw_gates, patches.draw_polygons, patches.draw)
+            draw(image.shape[:2])[0].detach().cpu().numpy()
+            for draw in (patches.draw_gates, patches.draw_polygons, patches.draw)
         )
         # Each patch shows the class whose gate is the most open.
         leader = gates.argmax(0)[None]

@@ -11,7 +11,9 @@ from ...files import write_text
 def merge(splits: dict[str, Labels]) -> dict:
     """All splits as one document, provided that no id has to change for it."""
     first, *others = documents = [labels.coco for labels in splits.values()]
-    merged = first | {kind: [record for each in documents for record in each[kind]] for kind in ('images', 'annotations')}
+    merged = first | {
+        kind: [record for each in documents for record in each[kind]] for kind in ('images', 'annotations')
+    }
     for kind in ('images', 'annotations') if others else ():
         ids = [record['id'] for record in merged[kind] if 'id' in record]
         if len(set(ids)) < len(ids) or any(other['categories'] != first['categories'] for other in others):
@@ -27,6 +29,8 @@ def write(splits: dict[str, Labels], out: Path) -> None:
     if out.suffix.lower() == '.json':
         documents = {out: merge(splits)}
     else:
-        documents = {out / f'{split if len(splits) > 1 else "annotations"}.json': each.coco for split, each in splits.items()}
+        documents = {
+            out / f'{split if len(splits) > 1 else "annotations"}.json': each.coco for split, each in splits.items()
+        }
     for path, document in documents.items():
         write_text(path, json.dumps(document))  # as ASCII: pycocotools reads in the locale's encoding

@@ -27,7 +27,9 @@ def output_names(files: Iterable[ImageFile]) -> dict[ImageFile, str]:
     stems = Counter(str(path.with_suffix('')).casefold() for path in set(paths.values()))
     # a.jpg and a.png keep their suffixes, or one's results would replace the other's.
     return {
-        file: (path if stems[str(path.with_suffix('')).casefold()] > 1 else path.with_suffix('')).relative_to(root).as_posix()
+        file: (path if stems[str(path.with_suffix('')).casefold()] > 1 else path.with_suffix(''))
+        .relative_to(root)
+        .as_posix()
         for file, path in paths.items()
     }
 
@@ -51,7 +53,11 @@ class Page:
         for annotation in self.annotations:
             is_semantic = 'outlines' in annotation and isinstance(annotation['segmentation'], dict)
             pieces = [shapely.Polygon(shell, holes) for shell, *holes in annotation['outlines']] if is_semantic else []
-            yield annotation, self.labels.names[annotation['category_id']], pieces or to_shape(segmentation_of(annotation), self.size)
+            yield (
+                annotation,
+                self.labels.names[annotation['category_id']],
+                pieces or to_shape(segmentation_of(annotation), self.size),
+            )
 
     def path(self, folder: Path, suffix: str) -> Path:
         return folder / self.split / f'{self.name}{suffix}'

@@ -19,7 +19,9 @@ def write(pages: list[Page], out: Path) -> None:
             quality = f'quality {annotation["polygon_quality"]}' if 'polygon_quality' in annotation else ''
             kept = annotation.get('labelme', {})
             fields = dict(flags={}) | kept | dict(group_id=group, description=kept.get('description') or quality)
-            shapes += [dict(label=name, points=piece.exterior.coords[:-1], shape_type='polygon') | fields for piece in pieces]
+            shapes += [
+                dict(label=name, points=piece.exterior.coords[:-1], shape_type='polygon') | fields for piece in pieces
+            ]
         document = dict(
             version='5.5.0',
             flags=original.get('flags', {}),

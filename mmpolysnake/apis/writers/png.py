@@ -21,7 +21,9 @@ def write(pages: list[Page], out: Path) -> None:
         annotations = page.annotations
         instances = np.zeros(page.size[::-1], np.uint16 if len(annotations) < 2**16 else np.int32)
         # Large objects first, so that small ones stay visible.
-        for index in np.argsort([-abs(float(each['bbox'][2]) * float(each['bbox'][3])) for each in annotations], kind='stable'):
+        for index in np.argsort(
+            [-abs(float(each['bbox'][2]) * float(each['bbox'][3])) for each in annotations], kind='stable'
+        ):
             draw_segmentation(instances, segmentation_of(annotations[index]), index + 1)
         classes = [0, *(number_of[page.labels.names[each['category_id']]] for each in annotations)]
         mask = Image.fromarray(np.array(classes, np.uint8 if len(names) < 255 else np.uint16)[instances])

@@ -22,7 +22,9 @@ def write_geojson(pages: list[Page], out: Path) -> None:
         features = []
         for annotation, name, pieces in page.objects():
             pieces = [orient(piece) for piece in pieces]  # RFC 7946's winding
-            properties = {key: annotation[key] for key in ('id', 'category_id', 'score', 'polygon_quality') if key in annotation}
+            properties = {
+                key: annotation[key] for key in ('id', 'category_id', 'score', 'polygon_quality') if key in annotation
+            }
             geometry = mapping(pieces[0] if len(pieces) == 1 else shapely.MultiPolygon(pieces))
             features.append(dict(type='Feature', geometry=geometry, properties=dict(name=name, **properties)))
         collection = dict(type='FeatureCollection', features=features)
@@ -34,7 +36,9 @@ def _path_data(rings: Iterable[shapely.LinearRing]) -> str:
 
 
 def write_svg(pages: list[Page], out: Path) -> None:
-    colours = {name: '#{:02x}{:02x}{:02x}'.format(*distinct_colour(index)) for index, name in enumerate(class_names(pages))}
+    colours = {
+        name: '#{:02x}{:02x}{:02x}'.format(*distinct_colour(index)) for index, name in enumerate(class_names(pages))
+    }
     for page in pages:
         width, height = map(str, page.size)
         svg = ElementTree.Element(

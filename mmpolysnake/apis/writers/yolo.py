@@ -13,7 +13,9 @@ from .common import Page, class_names
 
 def _one_ring(pieces: list[shapely.Polygon]) -> np.ndarray:
     """YOLO has one outline for an object. Further pieces and holes hang on it by bridges of no width."""
-    rings = [np.array(ring.coords[:-1]) for ring in shapely.get_rings([shapely.geometry.polygon.orient(p) for p in pieces])]
+    rings = [
+        np.array(ring.coords[:-1]) for ring in shapely.get_rings([shapely.geometry.polygon.orient(p) for p in pieces])
+    ]
     outline = rings[0]
     for ring in rings[1:]:
         gaps, nearest = KDTree(outline).query(ring)
@@ -28,7 +30,12 @@ def write(pages: list[Page], out: Path) -> None:
     for page in pages:
         page.copy_image(out / 'images')
         rows = [
-            ' '.join([str(index_of[name]), *(f'{value:.10f}'.rstrip('0').rstrip('.') for value in (_one_ring(pieces) / page.size).ravel())])
+            ' '.join(
+                [
+                    str(index_of[name]),
+                    *(f'{value:.10f}'.rstrip('0').rstrip('.') for value in (_one_ring(pieces) / page.size).ravel()),
+                ]
+            )
             for _, name, pieces in page.objects()
         ]
         write_text(page.path(out / 'labels', '.txt'), ''.join(f'{row}\n' for row in rows))

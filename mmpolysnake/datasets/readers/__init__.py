@@ -71,7 +71,9 @@ def _read_folder(folder: Path, images: Path | None, exif: str | None) -> dict[st
         split = split_of(path.relative_to(folder))
         if path.suffix.lower() == '.xml':
             if voc.recognises(path):
-                sketches[listed.get(path.stem) or split_of(path.parent.relative_to(folder))].append(voc.read(path, images))
+                sketches[listed.get(path.stem) or split_of(path.parent.relative_to(folder))].append(
+                    voc.read(path, images)
+                )
         elif labelme.recognises(document := read_json(path)):
             sketches[split_of(path.parent.relative_to(folder))].append(labelme.read(path, document, images))
         elif coco.recognises(document):
@@ -86,6 +88,8 @@ def _read_folder(folder: Path, images: Path | None, exif: str | None) -> dict[st
     for split, found in documents.items():
         paths = [path for path in found if path.name.startswith('instances_')] or list(found)
         if len(paths) > 1:
-            raise InputError(f'{folder} has several {split} files ({name_some([path.name for path in paths])}); name one')
+            raise InputError(
+                f'{folder} has several {split} files ({name_some([path.name for path in paths])}); name one'
+            )
         splits[split] = coco.read(paths[0], found[paths[0]], images)
     return splits

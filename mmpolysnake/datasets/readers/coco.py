@@ -5,6 +5,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...geometry import to_parts
+from ..audit import is_segmentation
 from ..images import ImageFile
 from ..labels import Labels, segmentation_of
 from .common import locate, outlined, stated_size
@@ -27,13 +28,16 @@ def _check_structure(path: Path, document: Any) -> None:
             for key in keys:
                 if not isinstance(record, dict) or not isinstance(record.get(key), str | int | float):
                     raise InputError(f'{path}: entry {position + 1} of "{kind}" has no "{key}"')
+            if isinstance(record.get('id'), list | dict):
+                raise InputError(f'{path}: the "id" of entry {position + 1} of "{kind}" is neither a number nor text')
 
 
 def read(path: Path, document: Any, images: Path | None) -> Labels:
     _check_structure(path, document)
     for annotation in document['annotations']:
-        if not annotation.get('bbox') and segmentation_of(annotation):
-            annotation['bbox'] = outlined(to_parts(segmentation_of(annotation)))['bbox']
+        if not annotation.get('bbox') and is_segmentation(annotation.get('segmentation')):
+            if parts := to_parts(segmentation_of(annotation) or []):
+                annotation['bbox'] = outlined(parts)['bbox']
 
     split, here = path.stem.removeprefix('instances_'), path.absolute().parent
     folders = (split, f'images/{split}', '.', 'images', 'JPEGImages', 'data')
@@ -44,7 +48,9 @@ def read(path: Path, document: Any, images: Path | None) -> Labels:
         name = str(image['file_name']).replace('\\', '/')
         found = locate(name, roots) or (images or path.parent) / name
         if names.setdefault(found, name) != name:
-            raise InputError(f'{path}: both {names[found]!r} and {name!r} lead to {found}; name the folder with --images')
+            raise InputError(
+                f'{path}: both {names[found]!r} and {name!r} lead to {found}; name the folder with --images'
+            )
         size = stated_size(image.get('width'), image.get('height'), f'{path}, image {image["id"]!r}')
         files[image['id']] = ImageFile(found, size)
     return Labels(path, document, files)

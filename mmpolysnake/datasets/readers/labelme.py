@@ -31,6 +31,8 @@ def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
 
 
 def read(path: Path, document: dict, images: Path | None) -> Sketch:
+    if not isinstance(document['shapes'] or [], list):
+        raise InputError(f'{path}: "shapes" is not a list')
     # Polygons of one label and group are the parts of one object.
     groups: dict[tuple, tuple[dict, list[np.ndarray]]] = {}
     others = []
@@ -38,7 +40,12 @@ def read(path: Path, document: dict, images: Path | None) -> Sketch:
         try:
             kind, group = shape.get('shape_type') or 'polygon', shape.get('group_id')
             outlines = _outlines(kind, np.array(shape['points'], dtype=float).reshape(-1, 2), shape)
-            key = (str(shape['label']), kind == 'rectangle', group, count if group is None or kind == 'rectangle' else 0)
+            key = (
+                str(shape['label']),
+                kind == 'rectangle',
+                group,
+                count if group is None or kind == 'rectangle' else 0,
+            )
             if outlines:
                 groups.setdefault(key, (shape, []))[1].extend(outlines)
             else:

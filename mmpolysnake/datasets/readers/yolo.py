@@ -64,7 +64,9 @@ def _list_images(entry: str, roots: list[Path], path: Path) -> list[Path]:
     # Labels without an image are listed too, so that the image is reported as missing.
     label_folder, labelled = _label_path(folder / 'any').parent, {_label_path(image) for image in listed}
     orphans = [file for file in visible_files(label_folder, {'.txt'}) if file not in labelled]
-    return listed + [folder / file.relative_to(label_folder).with_suffix('.*') for file in orphans if file.stem != 'classes']
+    return listed + [
+        folder / file.relative_to(label_folder).with_suffix('.*') for file in orphans if file.stem != 'classes'
+    ]
 
 
 def _read_row(words: list[str], where: str, names: list[str], size: tuple[int, int]) -> tuple[str, dict]:
@@ -105,7 +107,9 @@ def read(path: Path, images: Path | None, exif: str | None) -> dict[str, Labels]
     splits = {}
     for split, key in [('train', 'train'), ('val', 'val'), ('val', 'valid'), ('test', 'test')]:
         entries = description.get(key) or []
-        entries = [entry for entry in (entries if isinstance(entries, list) else [entries]) if entry not in ('null', '~')]
+        entries = [
+            entry for entry in (entries if isinstance(entries, list) else [entries]) if entry not in ('null', '~')
+        ]
         if split != 'train':  # exports name these splits even when they are empty and left out
             entries = [entry for entry in entries if locate(str(entry), roots, os.path.exists)]
         if found := [image for entry in entries for image in _list_images(str(entry), roots, path)]:

@@ -1,46 +1,48 @@
 """A pyramid for small data sets: fine levels from a ResNet, coarse ones from a frozen DINOv2."""
 
-from typing import Any
-
-import timm
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
-from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor
 
-from ...engine.checkpoint import load_weights
-from ..hub_weights import read_weights
+from .. import dino
 
-PATCH, STRIDE = 14, 16
+STRIDE = 16
+# Attention's cost is the square of the area, so a larger image is cut into tiles of at most this many cells a side.
+TILE = 32
 
 
 @MODELS.register_module()
 class DinoResNet(BaseModule):
-    def __init__(
-        self,
-        resnet: dict,
-        model: str = 'vit_small_patch14_reg4_dinov2',
-        weights: str = 'hf://timm/vit_small_patch14_reg4_dinov2.lvd142m',
-        depth: int = 12,
-    ) -> None:
+    """Gives the ResNet's levels, then DINOv2's tokens at stride 16, then their means at stride 32.
+
+    Args:
+        resnet: Config of a ResNet with two stages.
+        model: The DINOv2 architecture's name in timm.
+        weights: ``hf://OWNER/MODEL`` or a file.
+    """
+
+    def __init__(self, resnet: dict, model: str = dino.MODEL, weights: str = dino.WEIGHTS) -> None:
         super().__init__()
         self.weights = weights
         self.resnet = MODELS.build(resnet)
-        self.dino: Any = timm.create_model(model, img_size=16 * PATCH, dynamic_img_size=True, depth=depth)
-        self.dino.requires_grad_(False)
+        self.dino = dino.build(model, cells=16)
 
     def init_weights(self) -> None:
-        if not self._is_init:
+        if not self.is_init:
             self.resnet.init_weights()
-            load_weights(self.dino, checkpoint_filter_fn(read_weights(self.weights), self.dino), self.weights)
+            dino.load(self.dino, self.weights)
             self._is_init = True
 
+    def _tokens(self, images: Tensor) -> Tensor:
+        for axis in (2, 3):
+            if (cells := images.shape[axis] // STRIDE) > TILE:
+                halves = images.tensor_split([cells // 2 * STRIDE], axis)
+                return torch.cat([self._tokens(half) for half in halves], axis)
+        size = [side // STRIDE * dino.PATCH for side in images.shape[2:]]
+        return dino.tokens(self.dino, F.interpolate(images, size, mode='bilinear'))
+
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        size = [side // STRIDE * PATCH for side in images.shape[2:]]
-        with torch.no_grad():
-            tokens = self.dino.forward_intermediates(
-                F.interpolate(images, size, mode='bilinear'), 1, norm=True, intermediates_only=True
-            )[0].contiguous(memory_format=torch.channels_last)
+        tokens = self._tokens(images).contiguous(memory_format=torch.channels_last)
         return (*self.resnet(images), tokens, F.avg_pool2d(tokens, 2))

@@ -38,7 +38,9 @@ class _Contrast:
         self.likeness = (tokens.mT @ tokens).float().sub_(1).div_(TEMPERATURE).exp_()
         self.likeness.diagonal(dim1=1, dim2=2).zero_()
         # Normalised values span about -2.2 to 2.7.
-        first, second, third = ((pixels.flatten(2) + 2.2) / 4.9 * COLOUR_BINS).long().clamp(0, COLOUR_BINS - 1).unbind(1)
+        first, second, third = (
+            ((pixels.flatten(2) + 2.2) / 4.9 * COLOUR_BINS).long().clamp(0, COLOUR_BINS - 1).unbind(1)
+        )
         self.bins = (first * COLOUR_BINS + second) * COLOUR_BINS + third
 
     def __call__(self, members: Tensor) -> Tensor:
@@ -71,7 +73,9 @@ class BoxContext(nn.Module):
         edges: False leaves the sharp map unaligned with the image's edges, for ablation.
     """
 
-    def __init__(self, in_channels: int, channels: int = 32, size: int = 56, contrast: bool = True, edges: bool = True) -> None:
+    def __init__(
+        self, in_channels: int, channels: int = 32, size: int = 56, contrast: bool = True, edges: bool = True
+    ) -> None:
         super().__init__()
         self.size, self.contrast, self.edges = size, contrast, edges
 
@@ -91,8 +95,14 @@ class BoxContext(nn.Module):
     def forward(self, pyramid: Pyramid, regions: Tensor, counts: list[int]) -> Context:
         regions, size = regions / pyramid.size.repeat(2), self.size
         with torch.no_grad():
-            contrast = _Contrast(_crop(pyramid.semantic, regions, counts, CELLS), _crop(pyramid.images.pixels, regions, counts, size))
-            position = (cell_centres(size, regions.device) * 2 - 1).T.reshape(1, 2, size, size).expand(len(regions), -1, -1, -1)
+            contrast = _Contrast(
+                _crop(pyramid.semantic, regions, counts, CELLS), _crop(pyramid.images.pixels, regions, counts, size)
+            )
+            position = (
+                (cell_centres(size, regions.device) * 2 - 1)
+                .T.reshape(1, 2, size, size)
+                .expand(len(regions), -1, -1, -1)
+            )
             in_box = position.abs().amax(1, keepdim=True) < 1 / (1 + 2 * MARGIN)
             cues = contrast(in_box.float()) * self.contrast
         features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
@@ -106,7 +116,7 @@ class BoxContext(nn.Module):
             logits = F.interpolate(summary[:, :1].float(), SHARP_SIZE, mode='bilinear')[:, 0]
             lab = pyramid.images.to_lab(_crop(pyramid.images.pixels, regions, counts, SHARP_SIZE).contiguous())
             everywhere = torch.ones_like(logits)
-            sharp = follow_edges(logits, lab, everywhere[0], everywhere, rounds=int(self.edges))
+            sharp = follow_edges(logits, lab, everywhere[0], everywhere, rounds=2 * self.edges)
         return Context(summary.tanh(), sharp[:, None] * 2 - 1, torch.cat([first_guess, summary[:, :1]], 1))
 
 

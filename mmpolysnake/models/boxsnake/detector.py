@@ -40,7 +40,9 @@ class BoxSnake(TwoStageDetector):
         stages, preprocessor = self.backbone(inputs), self.data_preprocessor
         shapes = [sample.img_shape[:2] for sample in samples]
         is_rgb = preprocessor._channel_conversion  # pipelines load BGR
-        return Pyramid(self.neck(stages), stages[-2], Images(inputs, shapes, preprocessor.mean, preprocessor.std, is_rgb))
+        return Pyramid(
+            self.neck(stages), stages[-2], Images(inputs, shapes, preprocessor.mean, preprocessor.std, is_rgb)
+        )
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
         x = self.pyramid(batch_inputs, batch_data_samples)
@@ -62,6 +64,6 @@ class BoxSnake(TwoStageDetector):
 
     def _outline_given_boxes(self, x: Pyramid, sample: DetDataSample) -> list[np.ndarray]:
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)
-        scaled = torch.from_numpy(boxes * np.tile(sample.scale_factor, 2)).to(x.semantic.device)
-        polygons = self.roi_head.outline(x, scaled)[0].cpu().numpy() / sample.scale_factor
+        scaled = torch.from_numpy(boxes * np.tile(sample.scale_factor, 2)).float().to(x.semantic.device)
+        polygons = self.roi_head.outline(x, [scaled])[0].cpu().numpy() / sample.scale_factor
         return [outline_in_box(polygon, box, sample.ori_shape) for polygon, box in zip(polygons, boxes)]

@@ -18,7 +18,7 @@ from .pyramid import Pyramid
 from .supervision import Supervision
 
 # Bounds the head's memory at test time, however many boxes an image has.
-BOXES_PER_PASS = 256
+BOXES_PER_PASS = 128
 
 
 def _mask_of(instances: InstanceData, index: int) -> BaseInstanceMasks | None:
@@ -96,22 +96,27 @@ class PolygonRoIHead(StandardRoIHead):
         with torch.autocast(boxes.device.type, enabled=False):
             return {name: weight * loss(supervision) for name, loss in self.polygon_losses.items()}
 
-    def outline(self, x: Pyramid, boxes: Tensor) -> tuple[Tensor, Tensor]:
-        """The raw (N, K, 2) polygons and (N,) qualities for a single image's boxes, in the input's pixels."""
-        # One spare box lets an image with none give results of the right shape.
-        passes: list[Outlines] = [
-            self.polygon_head(x, [some.float()])
-            for some in (boxes if len(boxes) else boxes.new_ones(1, 4)).split(BOXES_PER_PASS)
-        ]
-        polygons = torch.cat([outlines.polygons[-1] for outlines in passes])
-        return polygons[: len(boxes)], torch.cat([outlines.quality() for outlines in passes])[: len(boxes)]
+    def outline(self, x: Pyramid, boxes: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The raw (N, K, 2) polygons and (N,) qualities for each image's boxes, in the input's pixels."""
+        counts = [len(each) for each in boxes]
+        total, owners = sum(counts), np.repeat(np.arange(len(boxes)), counts)
+        # A spare box lets a batch with none give results of the right shape.
+        all_boxes, owners = (torch.cat(boxes), owners) if total else (boxes[0].new_ones(1, 4), np.zeros(1, int))
+        polygons, qualities = [], []
+        for first in range(0, len(all_boxes), BOXES_PER_PASS):
+            some = slice(first, first + BOXES_PER_PASS)
+            per_image = np.bincount(owners[some], minlength=len(boxes)).tolist()
+            outlines: Outlines = self.polygon_head(x, list(all_boxes[some].float().split(per_image)))
+            polygons.append(outlines.polygons[-1])
+            qualities.append(outlines.quality())
+        return torch.cat(polygons)[:total], torch.cat(qualities)[:total]
 
     def predict(
         self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
     ) -> list[InstanceData]:
         results = super().predict(x.levels, proposals, samples, rescale=False)
         for image, (result, sample) in enumerate(zip(results, samples)):
-            polygons, result.qualities = self.outline(x.of_image(image), result.bboxes)
+            polygons, result.qualities = self.outline(x.of_image(image), [result.bboxes])
             height, width = sample.ori_shape[:2] if rescale else sample.img_shape[:2]
             scale = polygons.new_tensor(sample.scale_factor if rescale else (1, 1))
             result.bboxes = result.bboxes / scale.repeat(2)
@@ -131,7 +136,9 @@ def _jitter(boxes: Tensor, count: int, jitter: float) -> tuple[Tensor, Tensor]:
     """``count`` of the boxes, each disturbed by its own random amount. Tiny ones teach little and are drawn less."""
     if not len(boxes):
         return boxes, boxes.new_zeros(0, dtype=torch.long)
-    objects = (boxes[:, 2:] - boxes[:, :2]).clamp(1, 96).prod(1).multinomial(min(count, len(boxes))).repeat(count)[:count]
+    objects = (
+        (boxes[:, 2:] - boxes[:, :2]).clamp(1, 96).prod(1).multinomial(min(count, len(boxes))).repeat(count)[:count]
+    )
     boxes = boxes[objects]
     amount = jitter * torch.rand_like(boxes[:, :1]) * (boxes[:, 2:] - boxes[:, :2]).repeat(1, 2)
     return boxes + amount * (torch.rand_like(boxes) * 2 - 1), objects

@@ -9,14 +9,14 @@ import torch.nn.functional as F
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from ...engine.checkpoint import load_weights
+from .. import dino
 from ..colour import rgb_to_lab
-from ..hub_weights import HUB, read_weights
+from ..hub_weights import HUB
 
 
 @MODELS.register_module()
 class DinoEncoder(nn.Module):
-    """The patch tokens of DINOv2, which was trained without labels of any kind.
+    """The patch tokens of DINOv2.
 
     Args:
         model: The architecture's name in timm.
@@ -26,12 +26,12 @@ class DinoEncoder(nn.Module):
 
     def __init__(
         self,
-        model: str = 'vit_small_patch14_reg4_dinov2',
-        weights: str = 'hf://timm/vit_small_patch14_reg4_dinov2.lvd142m',
+        model: str = dino.MODEL,
+        weights: str = dino.WEIGHTS,
         cells: int = 18,
     ) -> None:
         super().__init__()
-        self.model_name, self.weights, self.side = model, weights, 14 * cells
+        self.model_name, self.weights, self.side = model, weights, dino.PATCH * cells
 
     def extra_repr(self) -> str:
         is_file = not self.weights.startswith(HUB) and Path(self.weights).is_file()
@@ -41,19 +41,15 @@ class DinoEncoder(nn.Module):
     @cached_property
     def _network(self) -> nn.Module:
         """Built at first use: a run whose outlines are cached needs no download."""
-        import timm
-        from timm.models.vision_transformer import checkpoint_filter_fn
-
         # Building draws random numbers; a cached run must get the same ones afterwards as a fresh run.
         with torch.random.fork_rng(devices=[]):
-            network = timm.create_model(self.model_name, img_size=self.side)
-        load_weights(network, checkpoint_filter_fn(read_weights(self.weights), network), self.weights)
+            network = dino.build(self.model_name, self.side // dino.PATCH)
+        dino.load(network, self.weights)
         return network.eval()
 
     def forward(self, crops: Tensor) -> Tensor:
         mean, std = crops.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        network = self._network.to(crops.device)
-        return network.forward_intermediates((crops - mean) / std, 1, norm=True, intermediates_only=True)[0]  # type: ignore[operator]
+        return dino.tokens(self._network.to(crops.device), (crops - mean) / std)
 
 
 @MODELS.register_module()

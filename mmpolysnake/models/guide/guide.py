@@ -45,7 +45,7 @@ class BoxGuide(nn.Module):
     def __init__(
         self,
         encoder: dict,
-        threshold: float = 0.63,
+        threshold: float = 0.6,
         cell_rounds: int = 3,
         class_weight: float = 0.6,
         pixel_rounds: int = 2,
@@ -83,7 +83,7 @@ class BoxGuide(nn.Module):
             self.cell_rounds,
             self.class_weight,
         )
-        scores = F.interpolate(scores.view(-1, 1, *features.shape[2:]), SIDE, mode='bilinear')[:, 0]
+        scores = F.interpolate(scores.view(-1, 1, *features.shape[2:]), SIDE, mode='bicubic')[:, 0]
         threshold, known = self.threshold, truths.flatten(1).any(1).nonzero()[: 4 * MIN_MASKS, 0]
         if len(known) >= MIN_MASKS:
 
@@ -128,7 +128,12 @@ class BoxGuide(nn.Module):
         if self.tight_boxes:
             margins[:, BOX, BOX] = _touch_every_side(margins[:, BOX, BOX])
         passes = zip(*(each.split(OBJECTS_PER_PASS) for each in (margins, lab, in_image)))
-        return torch.cat([follow_edges(STEEPNESS * some, colours, self.in_box, valid, self.pixel_rounds) > 0.5 for some, colours, valid in passes])
+        return torch.cat(
+            [
+                follow_edges(STEEPNESS * some, colours, self.in_box, valid, self.pixel_rounds) > 0.5
+                for some, colours, valid in passes
+            ]
+        )
 
 
 def _touch_every_side(margins: Tensor) -> Tensor:

@@ -96,7 +96,9 @@ class SumDecoder(_Decoder):
         def conv(inputs: int, kernel: int, step: int = 1) -> nn.Module:
             return ConvModule(inputs, channels, kernel, step, kernel // 2, norm_cfg=norm_cfg)
 
-        self.skips = nn.ModuleDict({str(each): conv(self.width_at(each), 1) for each in self.strides if self.width_at(each)})
+        self.skips = nn.ModuleDict(
+            {str(each): conv(self.width_at(each), 1) for each in self.strides if self.width_at(each)}
+        )
         self.blocks = nn.ModuleList(conv(channels, 3) for _ in self.strides[1:])
         finer = self.width_at(self.strides[-1] // 2)
         self.finer = conv(finer, 3, 2) if finer else None

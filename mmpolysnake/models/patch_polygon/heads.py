@@ -167,5 +167,7 @@ class PixelHead(_Head):
 
     def compare(self, inputs: Sequence[Tensor], truth: Tensor, valid: Tensor) -> Comparison:
         """Each pixel is a patch that is always full."""
-        logits, truth, valid = (each.flatten(2)[..., None] for each in (self.logits(inputs, truth.shape[2:]), truth, valid))
+        logits, truth, valid = (
+            each.flatten(2)[..., None] for each in (self.logits(inputs, truth.shape[2:]), truth, valid)
+        )
         return Comparison(logits, logits.new_ones(()), truth, valid)

@@ -1,0 +1,34 @@
+"""DINOv2, which was trained without labels of any kind, as a source of frozen features."""
+
+from typing import Any
+
+from torch import Tensor
+
+from ..engine.checkpoint import load_weights
+from ..errors import InputError
+from .hub_weights import read_weights
+
+MODEL = 'vit_small_patch14_reg4_dinov2'
+WEIGHTS = f'hf://timm/{MODEL}.lvd142m'
+PATCH = 14
+
+
+def build(model: str, cells: int) -> Any:
+    """A network for ``cells`` patches a side that takes other sizes too. Its weights are random."""
+    import timm  # takes seconds, which other models need not wait for
+
+    # timm would also take an address or a folder for a name.
+    if model not in timm.list_models('vit_*_patch14_*dinov2'):
+        raise InputError(f"{model!r} is not one of timm's DINOv2 models, such as {MODEL!r}")
+    return timm.create_model(model, img_size=cells * PATCH, dynamic_img_size=True).requires_grad_(False)
+
+
+def load(network: Any, weights: str) -> None:
+    from timm.models.vision_transformer import checkpoint_filter_fn
+
+    load_weights(network, checkpoint_filter_fn(read_weights(weights), network), weights)
+
+
+def tokens(network: Any, normalised: Tensor) -> Tensor:
+    """(N, C, h / 14, w / 14) from (N, 3, h, w)."""
+    return network.forward_intermediates(normalised, 1, norm=True, intermediates_only=True)[0]

@@ -1,0 +1,32 @@
+"""Fixtures import the package when they are used, so that tests/ops runs without OpenMMLab."""
+
+import pytest
+
+
+@pytest.fixture(scope='session')
+def scenes(tmp_path_factory):
+    from mmpolysnake.datasets.scenes import write_scenes
+
+    folder = tmp_path_factory.mktemp('scenes')
+    write_scenes(folder, 7, seed=0)
+    return folder
+
+
+def _fit(data, out, recipe):
+    from mmpolysnake import config_path
+    from mmpolysnake.apis import fit
+
+    fit(data, out, iters=10, recipe=config_path(recipe))
+    return out
+
+
+@pytest.fixture(scope='session')
+def box_run(scenes, tmp_path_factory):
+    """The folder of a very short `fit` on boxes."""
+    return _fit(scenes / 'boxes.json', tmp_path_factory.mktemp('box_run'), 'guided/guided_tiny_demo.py')
+
+
+@pytest.fixture(scope='session')
+def mask_run(scenes, tmp_path_factory):
+    """The folder of a very short `fit` on masks."""
+    return _fit(scenes, tmp_path_factory.mktemp('mask_run'), 'patch_polygon/patch-polygon_tiny_demo.py')

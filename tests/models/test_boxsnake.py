@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+import shapely
+import torch
+from helpers import TINY_BOXES, build, det_batch, losses_of, without_gradient
+from mmcv.ops import MultiScaleDeformableAttention
+from mmengine.structures import InstanceData
+from pycocotools import mask as coco_mask
+
+from mmpolysnake.models.boxsnake import InitialPolygon
+from mmpolysnake.models.boxsnake.deformable_attention import VertexAttention
+from mmpolysnake.models.boxsnake.snake_head import space_evenly
+
+PUBLISHED = 'boxsnake/boxsnake_r18_fpn_small.py'
+BOX, TRIANGLE = [20, 10, 90, 80], [20, 10, 90, 10, 50, 80]
+
+
+@pytest.fixture(params=[PUBLISHED, TINY_BOXES])
+def model(request):
+    return build(request.param)
+
+
+@pytest.mark.parametrize(
+    'boxes', [([BOX], [BOX, BOX]), ([], [BOX]), ([], [])], ids=['objects', 'one empty', 'all empty']
+)
+def test_every_parameter_gets_a_finite_gradient(model, boxes):
+    terms = losses_of(model, det_batch(*boxes, masks=[[TRIANGLE] * len(each) for each in boxes]))
+    assert np.isfinite(list(terms.values())).all()
+    assert without_gradient(model) == []
+    assert all(each.grad.isfinite().all() for each in model.parameters() if each.requires_grad)
+    assert any(boxes) or not any(terms[name] for name in model.roi_head.polygon_losses)
+
+
+def test_a_batch_with_no_positive_proposal():
+    options = {'model.train_cfg.rcnn.jittered_boxes': None, 'model.train_cfg.rcnn.sampler.add_gt_as_proposals': False}
+    model = build(PUBLISHED, **options)
+    assert losses_of(model, det_batch([[5, 5, 6, 6]]))['loss_unary'] == 0
+    assert without_gradient(model) == []
+
+
+def test_mixed_precision_keeps_the_geometry(model):
+    batch = det_batch([BOX], masks=[[TRIANGLE]], shape=(96, 96))
+    with torch.autocast('cpu', torch.bfloat16):
+        data = model.data_preprocessor(batch, True)
+        polygons = model.roi_head.outline(model.pyramid(*data.values()), [torch.tensor([BOX])])[0]
+        terms = model(**data, mode='loss')
+    assert polygons.dtype == torch.float32
+    assert all(terms[name].dtype == torch.float32 and terms[name].isfinite() for name in model.roi_head.polygon_losses)
+
+
+@torch.no_grad()
+def test_predictions_are_valid_polygons_in_the_original_image(model):
+    for parameter in model.roi_head.polygon_head.parameters():
+        parameter.normal_(0, 0.05)  # tangles the outlines
+    model.eval().roi_head.test_cfg.update(score_thr=0, max_per_img=12)
+    batch = det_batch([])
+    batch['data_samples'][0].set_metainfo(dict(ori_shape=(192, 384), scale_factor=(1 / 3, 1 / 2)))
+    found = model.test_step(batch)[0].pred_instances
+    assert found.polygons.shape == (12, 64, 2) and found.masks.shape == (12, 192, 384)
+    for polygon, mask in zip(found.polygons.numpy(), found.masks.numpy()):
+        assert shapely.Polygon(polygon).is_valid and shapely.box(0, 0, 384, 192).covers(shapely.Polygon(polygon))
+        expected = coco_mask.decode(coco_mask.frPyObjects([polygon.ravel().tolist()], 192, 384))[..., 0]
+        assert (mask != expected).sum() <= 2
+
+
+@torch.no_grad()
+def test_one_image_of_a_batch_has_no_detections(model):
+    data = model.eval().data_preprocessor(det_batch([], []))
+    model.roi_head.test_cfg.update(score_thr=0, max_per_img=3)
+    proposals = [InstanceData(bboxes=boxes) for boxes in (torch.zeros(0, 4), torch.tensor([BOX]).float())]
+    none, some = model.roi_head.predict(model.pyramid(*data.values()), proposals, data['data_samples'], rescale=True)
+    assert (none.polygons.shape, none.masks.shape, some.polygons.shape) == ((0, 64, 2), (0, 96, 128), (3, 64, 2))
+
+
+@torch.no_grad()
+def test_the_published_head_starts_at_the_ellipse():
+    model = build(PUBLISHED)
+    pyramid = model.pyramid(*model.data_preprocessor(det_batch([])).values())
+    angles = np.arange(64) * 2 * np.pi / 64
+    expected = (55, 45) + 0.49 * 70 * np.stack([np.cos(angles), np.sin(angles)], 1)
+    np.testing.assert_allclose(model.roi_head.outline(pyramid, [torch.tensor([BOX])])[0][0], expected, atol=1e-3)
+
+
+def test_the_square_is_evenly_spaced():
+    square = InitialPolygon(16, 'square', 0.5).unit_polygon
+    assert shapely.Polygon(square).equals(shapely.box(0, 0, 1, 1))
+    assert (square.roll(1, 0) - square).norm(dim=1).tolist() == [0.25] * 16
+
+
+def test_even_spacing_equals_shapely():
+    polygon = np.random.default_rng(0).random((9, 2))
+    expected = shapely.line_interpolate_point(shapely.LinearRing(polygon), np.arange(20) / 20, normalized=True)
+    np.testing.assert_allclose(
+        space_evenly(torch.from_numpy(polygon)[None], 20)[0], shapely.get_coordinates(expected), atol=1e-6
+    )
+
+
+@torch.no_grad()
+def test_vertex_attention_equals_mmcv():
+    torch.manual_seed(0)
+    ours, theirs = VertexAttention(16, 2, 2, 3), MultiScaleDeformableAttention(16, 2, 2, 3, dropout=0, batch_first=True)
+    for parameter in ours.parameters():
+        parameter.normal_()
+    theirs.load_state_dict(ours.state_dict())
+    shapes, queries, vertices, cells = (
+        [(4, 6), (2, 3)],
+        torch.randn(3, 5, 16),
+        torch.rand(3, 5, 2),
+        torch.randn(3, 30, 16),
+    )
+    expected = theirs(
+        queries,
+        value=cells[[0, 2, 2]],
+        identity=torch.zeros(()),
+        reference_points=vertices[:, :, None].expand(-1, -1, 2, -1),
+        spatial_shapes=torch.tensor(shapes),
+    )
+    torch.testing.assert_close(ours(queries, vertices, cells, shapes, [1, 0, 2]), expected, atol=1e-4, rtol=1e-4)

@@ -1,0 +1,61 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import write_image
+from mmdet.registry import DATASETS
+from mmengine.registry import init_default_scope
+
+from mmpolysnake.evaluation.given_boxes import mask_iou
+from mmpolysnake.geometry import inscribed_ellipse
+from mmpolysnake.models.guide import BoxGuide
+
+
+def guided(data, guide=None, **options):
+    init_default_scope('mmdet')
+    guide = dict(type='BoxGuide', encoder=dict(type='ColourEncoder'), **guide or {})
+    dataset = DATASETS.build(
+        dict(type='GuidedDataset', dataset=dict(type='LabelDataset', data=str(data)), guide=guide, **options)
+    )
+    return [each for index in range(len(dataset)) for each in dataset.get_data_info(index)['instances']]
+
+
+def test_the_guide_finds_objects_from_boxes(scenes):
+    truths = json.loads((scenes / 'objects.json').read_text())['annotations']
+    ious = [
+        [
+            mask_iou(shape, truth['segmentation'], (128, 128))
+            for shape in (found['mask'], [inscribed_ellipse(found['bbox'])])
+        ]
+        for found, truth in zip(guided(scenes / 'boxes.json'), truths, strict=True)
+    ]
+    ours, ellipses = np.mean(ious, 0)
+    assert ours > 0.8 and ellipses < 0.65
+
+
+def test_masks_are_kept_unless_they_are_switched_off(scenes, tmp_path):
+    document = json.loads((scenes / 'objects.json').read_text())
+    for annotation in document['annotations'][::2]:
+        del annotation['segmentation']
+    shutil.copytree(scenes / 'images', tmp_path / 'images')
+    (tmp_path / 'mixed.json').write_text(json.dumps(document))
+    found = guided(tmp_path / 'mixed.json')
+    assert [each['mask'] for each in found[1::2]] == [each['segmentation'] for each in document['annotations'][1::2]]
+    assert all(each['mask'] for each in found)
+    assert guided(tmp_path / 'mixed.json', use_masks=False) == guided(scenes / 'boxes.json')
+
+
+@pytest.mark.parametrize('change', ['nothing', 'image', 'box', 'guide'])
+def test_the_cache_is_keyed_by_what_it_was_computed_from(scenes, tmp_path, monkeypatch, change):
+    data, cache = shutil.copytree(scenes, tmp_path / 'data') / 'boxes.json', str(tmp_path / 'cache')
+    first, calls, outline = guided(data, cache_dir=cache), [], BoxGuide.outline
+    monkeypatch.setattr(BoxGuide, 'outline', lambda *args: calls.append(1) or outline(*args))
+    if change == 'image':
+        write_image(data.parent / 'images/000.png', (128, 128))
+    if change == 'box':
+        document = json.loads(data.read_text())
+        document['annotations'][0]['bbox'][2] -= 5
+        data.write_text(json.dumps(document))
+    second = guided(data, dict(threshold=0.4) if change == 'guide' else None, cache_dir=cache)
+    assert (not calls) == (first == second) == (change == 'nothing')

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import shapely
+from scipy import ndimage
+
+from mmpolysnake import geometry
+
+
+def tangles():
+    rng = np.random.default_rng(0)
+    yield from (
+        rng.normal(30, spread, (count, 2)) for spread in (0.01, 3, 60) for count in (4, 16, 64) for _ in range(6)
+    )
+    yield from (np.full((8, 2), value) for value in (0.0, 25.0, 1e9, np.nan))
+    yield np.linspace((5, 5), (40, 40), 8)
+
+
+def test_any_outline_becomes_valid_and_fits_its_box():
+    box = [10.5, 8, 50, 44.25]
+    for vertices in tangles():
+        outline = geometry.outline_in_box(vertices, box, (48, 64))
+        assert outline.shape == vertices.shape and shapely.Polygon(outline).is_valid
+        assert shapely.Polygon(outline).bounds == pytest.approx(box, abs=0.5)
+        assert shapely.Polygon(geometry.simplify(outline, 2)).is_valid
+
+
+def test_reaching_a_missed_side_leaves_the_rest_in_place():
+    circle = geometry.inscribed_ellipse([20, 10, 40, 30])
+    fitted = shapely.Polygon(geometry.outline_in_box(circle, [10, 10, 40, 30], (48, 64)))
+    assert fitted.bounds == (10, 10, 40, 30)
+    assert (shapely.Polygon(circle) - fitted).area < 2 and fitted.area < 1.1 * shapely.Polygon(circle).area
+
+
+def test_simplifying_keeps_within_the_tolerance():
+    circle = geometry.inscribed_ellipse([0, 0, 100, 100])
+    simpler = geometry.simplify(circle, 1.5)
+    assert len(simpler) <= 20 and shapely.LinearRing(simpler).hausdorff_distance(shapely.LinearRing(circle)) <= 1.5
+
+
+@pytest.mark.parametrize('seed', range(5))
+def test_tracing_and_drawing_are_inverse(seed):
+    mask = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(40, 50)), 2) > 0
+    drawn = np.zeros_like(mask)
+    geometry.draw_parts(drawn, geometry.trace(mask))
+    assert (drawn == ndimage.binary_fill_holes(mask)).all()
+    y, x = np.mgrid[:40, :50] + 0.5
+    assert (shapely.contains_xy(shapely.MultiPolygon(geometry.mask_to_polygons(mask)), x, y) == mask).all()

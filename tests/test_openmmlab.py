@@ -1,0 +1,78 @@
+"""Our models inside MMDetection's and MMSegmentation's own classes."""
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+from helpers import build, det_batch, python
+from mmcv import ops
+from mmdet.apis import DetInferencer
+from mmdet.evaluation import CityScapesMetric
+from mmseg.apis import MMSegInferencer
+from PIL import Image
+
+from mmpolysnake.geometry import draw_parts
+
+
+def test_det_inferencer(box_run, scenes, tmp_path):
+    inferencer = DetInferencer(str(box_run / 'config.py'), str(box_run / 'model.pth'), 'cpu', show_progress=False)
+    inferencer.model.roi_head.test_cfg.update(score_thr=0, max_per_img=3)
+    image = np.full((100, 150, 3), 90, np.uint8)
+    results = inferencer(
+        [str(scenes / 'images/000.png'), image], out_dir=str(tmp_path), pred_score_thr=0, return_vis=True
+    )
+    assert [[mask['size'] for mask in each['masks']] for each in results['predictions']] == [
+        [[128, 128]] * 3,
+        [[100, 150]] * 3,
+    ]
+    assert (results['visualization'][1] != 90).any()
+
+
+def test_seg_inferencer(mask_run, scenes):
+    inferencer = MMSegInferencer(str(mask_run / 'config.py'), str(mask_run / 'model.pth'), device='cpu')
+    results = inferencer(
+        np.asarray(Image.open(scenes / 'images/000.png'))[:77, :, ::-1].copy(), return_vis=True, out_dir=''
+    )
+    assert results['predictions'].shape == (77, 128) and results['predictions'].max() <= 1
+
+
+@torch.no_grad()
+def test_cityscapes_metric_scores_our_masks(tmp_path):
+    model = build('boxsnake/boxsnake_r18_fpn_small.py', **{'model.roi_head.bbox_head.num_classes': 1}).eval()
+    model.roi_head.test_cfg.update(score_thr=0, max_per_img=1)
+    [sample] = model.test_step(det_batch([], shape=(256, 256)))
+    ids, truth = np.full((256, 256), 7, np.uint16), tmp_path / 'gtFine/val/ulm/ulm_0_0_gtFine_instanceIds.png'
+    draw_parts(ids, sample.pred_instances.polygons.numpy(), 26000)
+    truth.parent.mkdir(parents=True)
+    Image.fromarray(ids).save(truth)
+    metric = CityScapesMetric(str(tmp_path / 'out'), str(tmp_path / 'gtFine/val'))
+    metric.dataset_meta = dict(classes=('car',))
+    metric.process({}, [sample.to_dict() | dict(img_path='leftImg8bit/val/ulm/ulm_0_0_leftImg8bit.png')])
+    assert metric.evaluate(1)['cityscapes/mAP'] == 1
+
+
+def test_mmcvs_ops_equal_torchvisions():
+    torch.manual_seed(0)
+    features, corners = torch.randn(2, 3, 20, 30, requires_grad=True), torch.rand(40, 2) * 40
+    boxes, scores = torch.cat([corners, corners + 5 + torch.rand(40, 2) * 30], 1), torch.rand(40)
+    rois, upstream = torch.cat([torch.randint(2, (40, 1)), boxes], 1), torch.randn(40, 3, 5, 7)
+    pooled = (
+        ops.roi_align(features, rois, (5, 7), 0.5, 0, 'avg', True),
+        torchvision.ops.roi_align(features, rois, (5, 7), 0.5, 0, True),
+    )
+    torch.testing.assert_close(
+        *((each, *torch.autograd.grad(each, features, upstream)) for each in pooled), atol=1e-4, rtol=1e-4
+    )
+    assert torch.equal(ops.nms(boxes, scores, 0.3)[1], torchvision.ops.nms(boxes, scores, 0.3))
+
+
+def test_another_op_says_how_to_get_compiled_mmcv():
+    if not ops.nms.__globals__['ext_module'].__file__.endswith('.py'):
+        pytest.skip('mmcv is compiled')
+    with pytest.raises(NotImplementedError, match='mim install'):
+        ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5))
+
+
+def test_the_ops_need_nothing_of_openmmlab():
+    program = 'import sys, mmpolysnake.ops; print([name for name in sys.modules if name.split(".")[0] in ("mmcv", "mmengine")])'
+    assert python('-c', program).stdout.strip() == '[]'
