@@ -1,6 +1,8 @@
-"""Fixtures import the package when they are used, so that tests/ops runs without OpenMMLab."""
+"""Fixtures import what is heavy when they are used, so that tests/ops runs without OpenMMLab."""
 
 import pytest
+
+from mmpolysnake import config_path
 
 
 @pytest.fixture(scope='session')
@@ -13,7 +15,6 @@ def scenes(tmp_path_factory):
 
 
 def _fit(data, out, recipe):
-    from mmpolysnake import config_path
     from mmpolysnake.apis import fit
 
     fit(data, out, iters=10, recipe=config_path(recipe))

@@ -1,5 +1,7 @@
 """Our models inside MMDetection's and MMSegmentation's own classes."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 import torch
@@ -47,7 +49,9 @@ def test_cityscapes_metric_scores_our_masks(tmp_path):
     Image.fromarray(ids).save(truth)
     metric = CityScapesMetric(str(tmp_path / 'out'), str(tmp_path / 'gtFine/val'))
     metric.dataset_meta = dict(classes=('car',))
-    metric.process({}, [sample.to_dict() | dict(img_path='leftImg8bit/val/ulm/ulm_0_0_leftImg8bit.png')])
+    metric.process(
+        {}, [sample.to_dict() | dict(img_path=str(tmp_path / 'leftImg8bit/val/ulm/ulm_0_0_leftImg8bit.png'))]
+    )
     assert metric.evaluate(1)['cityscapes/mAP'] == 1
 
 
@@ -67,7 +71,7 @@ def test_mmcvs_ops_equal_torchvisions():
 
 
 def test_another_op_says_how_to_get_compiled_mmcv():
-    if not ops.nms.__globals__['ext_module'].__file__.endswith('.py'):
+    if not import_module('mmcv._ext').__file__.endswith('.py'):
         pytest.skip('mmcv is compiled')
     with pytest.raises(NotImplementedError, match='mim install'):
         ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5))

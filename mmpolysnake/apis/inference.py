@@ -104,7 +104,7 @@ def detect(model: TrainedModel, image: np.ndarray, min_score: float) -> Instance
     # The configured number of proposals suits ordinary images. Double it while nearly all look like objects.
     while True:
         proposals = network.rpn_head.predict_by_feat(*scores_and_offsets, batch_img_metas=metas, cfg=settings)
-        likely = int((proposals[0].scores > 0.5).sum())
+        likely = int((proposals[0].scores > 0.7).sum())
         if likely < min(settings.max_per_img, settings.nms_pre) / 3 or settings.max_per_img > 5 * MAX_OBJECTS_PER_IMAGE:
             break
         settings.update(nms_pre=2 * settings.nms_pre, max_per_img=2 * settings.max_per_img)

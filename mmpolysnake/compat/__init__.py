@@ -1,6 +1,6 @@
 """Workarounds for the OpenMMLab stack, one per file. Each says when it can go."""
 
-from . import config_scheme, lazy_registration, mmcv_ext
+from . import cityscapes_numpy, config_scheme, lazy_registration, mmcv_ext
 
 
 def install() -> None:
@@ -8,3 +8,4 @@ def install() -> None:
     mmcv_ext.install()
     config_scheme.install()
     lazy_registration.install()
+    cityscapes_numpy.install()

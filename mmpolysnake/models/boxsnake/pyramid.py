@@ -18,9 +18,9 @@ class Images:
     std: Tensor
     is_rgb: bool = True
 
-    def to_lab(self, crops: Tensor, validity: Tensor | float = 1.0) -> Tensor:
-        """(N, 3, h, w) crops of ``pixels`` in CIE Lab; black where ``validity`` is 0."""
-        colours = (crops * self.std + validity * self.mean) / 255
+    def to_lab(self, crops: Tensor) -> Tensor:
+        """(N, 3, h, w) parts of ``pixels`` in CIE Lab."""
+        colours = (crops * self.std + self.mean) / 255
         return rgb_to_lab(colours if self.is_rgb else colours.flip(1))
 
 

@@ -38,30 +38,29 @@ class Supervision:
         drawn = self.level_set(polygons.flatten(0, 1), boxes, self.images.pixels.shape[2:])
         return drawn.unflatten(0, polygons.shape[:2])
 
-    @cached_property
-    def _crops(self) -> Tensor:
-        pixels = self.images.pixels.float()
-        stack = pixels.new_zeros(len(pixels), 4, *pixels.shape[2:])
+    def _crop(self, maps: Tensor) -> Tensor:
+        """(B, C, H, W) maps on each object's grid, fading to zero at each image's own border."""
+        # RoIAlign repeats a map's edge, so the edge is made a frame of zeros.
+        framed = maps.new_zeros(*maps.shape[:2], maps.shape[2] + 2, maps.shape[3] + 2, dtype=torch.float32)
         for index, (height, width) in enumerate(self.images.shapes):
-            stack[index, :3, :height, :width] = pixels[index, :, :height, :width]
-            stack[index, 3, :height, :width] = 1
-        rois = torch.cat([self.image_of_object[:, None], self.frames.regions], 1)
-        return roi_align(stack, rois, self.frames.size, aligned=True)
+            framed[index, :, 1 : height + 1, 1 : width + 1] = maps[index, :, :height, :width]
+        rois = torch.cat([self.image_of_object[:, None], self.frames.regions + 1], 1)
+        return roi_align(framed, rois, self.frames.size, aligned=True)
 
-    @property
+    @cached_property
     def normalised(self) -> Tensor:
         """(M, 3, h, w): the normalised image on each object's grid."""
-        return self._crops[:, :3]
+        return self._crop(self.images.pixels)
 
-    @property
+    @cached_property
     def validity(self) -> Tensor:
         """(M, h, w): the share of each cell that is inside the image."""
-        return self._crops[:, 3]
+        return self._crop(torch.ones_like(self.images.pixels[:, :1]))[:, 0]
 
     @cached_property
     def lab(self) -> Tensor:
-        """(M, 3, h, w): the image in CIE Lab."""
-        return self.images.to_lab(self.normalised, self.validity[:, None])
+        """(M, 3, h, w): the image in CIE Lab. The authors convert before they crop, and the order shows."""
+        return self._crop(self.images.to_lab(self.images.pixels))
 
     @cached_property
     def has_mask(self) -> Tensor:

@@ -2,13 +2,12 @@
 
 from .decoders import SumDecoder, UNetDecoder
 from .heads import PatchPolygonHead, PixelHead
-from .losses import GateLoss, OutputBCELoss, OutputDiceLoss, ShapeLoss
+from .losses import GateLoss, OutputDiceLoss, ShapeLoss
 from .patches import Patches
 from .segmentor import PatchSegmentor
 
 __all__ = [
     'GateLoss',
-    'OutputBCELoss',
     'OutputDiceLoss',
     'PatchPolygonHead',
     'PatchSegmentor',

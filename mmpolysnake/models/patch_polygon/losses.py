@@ -33,15 +33,13 @@ class GateLoss(_Loss):
             whenever its polygon is more right than wrong.
     """
 
-    def __init__(self, within_polygon: bool = False, loss_weight: float = 1.0, anyfg: bool = False) -> None:
+    def __init__(self, within_polygon: bool = False, loss_weight: float = 1.0) -> None:
         super().__init__(loss_weight)
-        self.within_polygon, self.anyfg = within_polygon, anyfg
+        self.within_polygon = within_polygon
 
     def forward(self, seen: Comparison) -> Tensor:
         counted = seen.valid * (seen.coverage.detach() + 0.01) if self.within_polygon else seen.valid
         share = (seen.truth * counted).sum(3, keepdim=True) / counted.sum(3, keepdim=True).clamp(min=1e-6)
-        if self.anyfg:
-            share = seen.truth.amax(3, keepdim=True)
         weights = seen.valid.sum(3, keepdim=True)
         entropy = F.binary_cross_entropy_with_logits(seen.gates, share, reduction='none').mean(1, keepdim=True)
         return self.loss_weight * (entropy * weights).sum() / weights.sum().clamp(min=1)
@@ -55,13 +53,6 @@ class OutputDiceLoss(_Loss):
         output = seen.gates.sigmoid() * seen.coverage * seen.valid
         hits, total = (output * seen.truth).sum((0, 2, 3)), (output + seen.truth).sum((0, 2, 3))
         return self.loss_weight * (1 - (2 * hits + 1) / (total + 1)).mean()
-
-
-@MODELS.register_module()
-class OutputBCELoss(_Loss):
-    def forward(self, seen: Comparison) -> Tensor:
-        output = (seen.gates.sigmoid() * seen.coverage) * 0.98 + 0.01
-        return self.loss_weight * F.binary_cross_entropy(output, seen.truth, seen.valid.expand_as(output))
 
 
 @MODELS.register_module()
