@@ -78,5 +78,5 @@ def test_another_op_says_how_to_get_compiled_mmcv():
 
 
 def test_the_ops_need_nothing_of_openmmlab():
-    program = 'import sys, mmpolysnake.ops; print([name for name in sys.modules if name.split(".")[0] in ("mmcv", "mmengine")])'
-    assert python('-c', program).stdout.strip() == '[]'
+    program = 'import sys, mmpolysnake.ops; print(sorted({"mmcv", "mmengine", "torch"} & set(sys.modules)))'
+    assert python('-c', program).stdout.strip() == "['torch']"

@@ -91,7 +91,7 @@ def _check_types(config: Any, allowed: set[str], path: str | Path) -> None:
 
 
 def _allowed_types(scope: str) -> set[str]:
-    allowed, refused = {'nms', 'soft_nms', 'RoIAlign'}, set()
+    allowed, refused = {'nms', 'soft_nms', 'RoIAlign'}, set[str]()
     for registry_ in (MODELS, MODELS.children[scope], TASK_UTILS, TASK_UTILS.children[scope]):
         for name, module in registry_.module_dict.items():
             (allowed if inspect.isclass(module) and _SAFE_MODULES.match(module.__module__) else refused).add(name)

@@ -47,8 +47,9 @@ def _faults(labels: Labels, annotation: dict) -> Iterator[str]:
         yield f'has bbox {annotation.get("bbox")!r}, which is not four numbers of pixels'
     if not is_segmentation(annotation.get('segmentation')):
         yield 'has a segmentation that is neither polygons nor a run-length code'
-    elif isinstance(code := segmentation_of(annotation), dict) and (file := labels.files.get(annotation['image_id'])):
-        if file.size and tuple(code['size'][::-1]) != file.size:
+    elif isinstance(code := segmentation_of(annotation), dict):
+        file = labels.files.get(annotation['image_id'])
+        if file and file.size and tuple(code['size'][::-1]) != file.size:
             yield 'has a mask of {1}x{0}, but its image is {2}x{3}'.format(*code['size'], *file.size)
 
 
@@ -130,5 +131,7 @@ def summary(labels: Labels, unreadable: Container = ()) -> str:
                 counts['boxes of zero size or outside their image (not trained on)'] += 1
             elif min(box) < -0.01 or box[2] > size[0] + 0.01 or box[3] > size[1] + 0.01:
                 counts['boxes partly outside their image (clipped)'] += 1
+    others = (record.get('labelme', {}).get('shapes', ()) for record in labels.coco['images'])
+    counts['points and lines (not objects)'] = sum(map(len, others))
     head = f'{len(labels.files)} images, {len(labels.coco["annotations"])} objects, {len(labels.classes)} classes'
     return '\n'.join([f'{labels.source}: {head}', *(f'  {what}: {count}' for what, count in (+counts).items())])

@@ -1,7 +1,5 @@
 """Augmentation for semantic masks."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -29,7 +27,7 @@ class RandomWindow(BaseTransform):
         self,
         size: int,
         zoom: float | None = None,
-        zoom_range: Sequence[float] = (0.75, 1.25),
+        zoom_range: tuple[float, float] = (0.75, 1.25),
         degrees: float = 0,
         on_foreground: float = 0,
     ) -> None:

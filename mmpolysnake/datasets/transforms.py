@@ -1,6 +1,5 @@
 """Pipeline steps for polygon training."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +60,7 @@ class ObjectWindow(BaseTransform):
     """
 
     def __init__(
-        self, size: int, image_side: int, object_side: Sequence[float] = (120, 190), min_visible: float = 0.3
+        self, size: int, image_side: int, object_side: tuple[float, float] = (120, 190), min_visible: float = 0.3
     ) -> None:
         self.size, self.image_side, self.object_side, self.min_visible = size, image_side, object_side, min_visible
 

@@ -189,6 +189,8 @@ def test_labelme_groups_parts_and_reads_circles(tmp_path):
         ('a.json', b'[1]', 'neither a COCO'),
         ('a.json', '{}'.encode('utf-16'), 'not UTF-8'),
         ('a.json', b'{"shapes": 5}', 'shapes'),
+        ('a.json', b'{"shapes": [{"label": "a", "shape_type": "blob", "points": [[1, 1]]}]}', 'blob'),
+        ('a.json', b'{"shapes": [{"label": null, "points": [[1, 1]]}]}', 'label'),
         ('a.xml', b'<annotation>', 'not valid XML'),
         ('a.yaml', b'names: [', 'not valid YAML'),
         ('a.csv', b'', 'not a label file'),

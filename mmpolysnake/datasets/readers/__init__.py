@@ -81,7 +81,8 @@ def _read_folder(folder: Path, images: Path | None, exif: str | None) -> dict[st
     if documents and sketches:
         raise InputError(f'{folder} holds both COCO and per-image labels; name the file or sub-folder to use')
     if sketches:
-        return assemble(folder, sketches, voc.listed_classes(folder))
+        classes = voc.listed_classes(folder)
+        return assemble(folder, sketches, classes, first_id=int(classes[:1] != ['_background_']))
     if not documents:
         raise InputError(f'found no COCO, YOLO, Pascal VOC or LabelMe labels in {folder}')
     splits = {}

@@ -35,15 +35,15 @@ def _check_structure(path: Path, document: Any) -> None:
 def read(path: Path, document: Any, images: Path | None) -> Labels:
     _check_structure(path, document)
     for annotation in document['annotations']:
-        if not annotation.get('bbox') and is_segmentation(annotation.get('segmentation')):
-            if parts := to_parts(segmentation_of(annotation) or []):
-                annotation['bbox'] = outlined(parts)['bbox']
+        needs_box = not annotation.get('bbox') and is_segmentation(annotation.get('segmentation'))
+        if needs_box and (parts := to_parts(segmentation_of(annotation) or [])):
+            annotation['bbox'] = outlined(parts)['bbox']
 
     split, here = path.stem.removeprefix('instances_'), path.absolute().parent
     folders = (split, f'images/{split}', '.', 'images', 'JPEGImages', 'data')
     roots = [images / split, images] if images else [base / name for base in (here, here.parent) for name in folders]
     roots = [root for root in roots if root.is_dir()]
-    files, names = {}, {}
+    files, names = {}, dict[Path, str]()
     for image in document['images']:
         name = str(image['file_name']).replace('\\', '/')
         found = locate(name, roots) or (images or path.parent) / name

@@ -27,7 +27,11 @@ def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
         return [part + points.min(0).astype(int) for part in trace(mask > 0)]
     if kind == 'rectangle':
         return [box_corners([*points.min(0), *points.max(0)])]
-    return [points] if kind in ('polygon', 'oriented_rectangle') and len(points) >= 3 else []
+    if kind in ('polygon', 'oriented_rectangle'):
+        return [points] if len(points) >= 3 else []
+    if kind not in ('line', 'linestrip', 'point', 'points'):
+        raise ValueError(f'unknown shape_type {kind!r}')
+    return []
 
 
 def read(path: Path, document: dict, images: Path | None) -> Sketch:
@@ -39,6 +43,8 @@ def read(path: Path, document: dict, images: Path | None) -> Sketch:
     for count, shape in enumerate(document['shapes'] or [], 1):
         try:
             kind, group = shape.get('shape_type') or 'polygon', shape.get('group_id')
+            if shape['label'] is None:
+                raise KeyError('label')
             outlines = _outlines(kind, np.array(shape['points'], dtype=float).reshape(-1, 2), shape)
             key = (
                 str(shape['label']),

@@ -41,8 +41,8 @@ class _Step(nn.Module):
             for dilation in (1, 3)
         )
         self.move = nn.Conv1d(width, 2, 1)
-        nn.init.zeros_(self.move.weight)
-        nn.init.zeros_(self.move.bias)
+        for parameter in self.move.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, vertices: Tensor, context: Context) -> Tensor:
         count, corners = vertices.shape[:2]

@@ -73,7 +73,7 @@ class BoxGuide(nn.Module):
         features, lab, in_neighbour, in_image, truths, regions = map(torch.stack, zip(*map(self._look_at, objects)))
 
         def per_cell(maps: Tensor) -> Tensor:
-            return F.adaptive_avg_pool2d(maps, features.shape[2:]).flatten(1)
+            return F.adaptive_avg_pool2d(maps, features.shape[2]).flatten(1)
 
         scores = score_cells(
             features.flatten(2).mT,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -67,7 +68,7 @@ class UNetDecoder(_Decoder):
             self.blocks.append(nn.Sequential(ConvModule(inputs, width, 3, padding=1), ConvModule(**second)))
 
     def forward(self, levels: Sequence[Tensor]) -> Tensor:
-        maps = self.level_at(levels, self.strides[0])
+        maps: Any = self.level_at(levels, self.strides[0])
         if len(self.strides) == 1:
             return self.blocks[0](maps)
         for stride, block in zip(self.strides[1:], self.blocks):
