@@ -35,7 +35,9 @@ class Patches:
 
     def of_image(self, index: int, shape: Sequence[int]) -> 'Patches':
         """One image of the batch, whose size before padding was ``shape``."""
-        return replace(self, gates=self.gates[index, None], polygons=self.polygons[index, None], shape=(shape[0], shape[1]))
+        return replace(
+            self, gates=self.gates[index, None], polygons=self.polygons[index, None], shape=(shape[0], shape[1])
+        )
 
     def coverage(self, cells: tuple[int, int]) -> Tensor:
         """(B, classes, rows, columns, *cells): each polygon drawn into its own patch."""
