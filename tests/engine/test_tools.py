@@ -11,6 +11,8 @@ import pytest
 import torch
 from helpers import ROOT
 
+import mmpolysnake
+
 BIN = Path(sys.executable).parent
 
 
@@ -73,10 +75,8 @@ def test_two_ranks_train_and_score_as_one_does(request, run_name, scenes, tmp_pa
 
 
 def test_mim_trains_in_mixed_precision_and_tests_with_augmentation(mask_run, tmp_path):
-    import mmpolysnake
-
     # mim looks beside the package's metadata, which an editable install keeps elsewhere.
-    path = dict(PYTHONPATH=str(Path(mmpolysnake.__file__).parents[1]))
+    path = dict(PYTHONPATH=str(ROOT)) if Path(mmpolysnake.__file__).parents[1] == ROOT else {}
     common = ['mmpolysnake', mask_run / 'config.py', '--gpus', '0', '--work-dir', tmp_path]
     call(BIN / 'mim', 'train', *common, '--amp', '--cfg-options', 'train_cfg.max_iters=1', **path)
     call(BIN / 'mim', 'test', *common, '--checkpoint', tmp_path / 'iter_1.pth', '--tta', **path)

@@ -1,4 +1,4 @@
-# MMDetection's BoxInst with the backbone, data and optimiser of `fit`'s recipe, as a baseline.
+# MMDetection's BoxInst with the backbone, data and optimiser of `fit`'s recipe, as a baseline. It needs scikit-image.
 _base_ = '../guided_dino-r18_fpn_small.py'
 
 norm = dict(type='GN', num_groups=8)
@@ -10,7 +10,7 @@ model = dict(
     neck=dict(_base_.model.neck, start_level=1, num_outs=3),
     bbox_head=dict(
         type='BoxInstBboxHead',
-        num_params=233,
+        num_params=169,
         num_classes=1,
         in_channels=64,
         feat_channels=64,
