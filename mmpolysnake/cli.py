@@ -86,6 +86,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     sys.stdout.reconfigure(errors='backslashreplace')  # type: ignore[union-attr]
     with one_line_errors(), warnings.catch_warnings():
         # The stack's notes on its own deprecations are nothing that a user can act on.
+        warnings.filterwarnings('ignore', category=SyntaxWarning)
         warnings.filterwarnings('ignore', 'pkg_resources is deprecated')
         warnings.filterwarnings('ignore', module=r'(mmengine|mmdet|mmseg|mmcv|torch|pkg_resources)(\.|$)')
         result = getattr(apis, name)(**options)

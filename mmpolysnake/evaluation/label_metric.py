@@ -1,11 +1,21 @@
 """COCO's AP, for labels of any format."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from mmdet.evaluation import CocoMetric
 from mmdet.registry import METRICS
 
-from ..geometry import box_corners
+from ..geometry import box_corners, to_rle
+
+
+def _with_encoded_polygons(sample: dict) -> dict:
+    """Encoding an outline costs its length, and encoding its mask costs the whole image."""
+    found = sample['pred_instances']
+    if 'polygons' not in found:
+        return sample
+    codes = [to_rle([polygon], *sample['ori_shape'][:2]) for polygon in found['polygons'].cpu().numpy()]
+    return sample | dict(pred_instances=found | dict(masks=codes))
 
 
 @METRICS.register_module()
@@ -14,6 +24,9 @@ class LabelMetric(CocoMetric):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(metric=['bbox'], **kwargs)
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        super().process(data_batch, [_with_encoded_polygons(sample) for sample in data_samples])
 
     def compute_metrics(self, results: list) -> dict:
         objects = [instance for truth, _ in results for instance in truth['anns']]

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import TINY_BOXES, build
+from helpers import load
 from mmengine.config import Config
 from mmengine.logging import HistoryBuffer
 from mmengine.registry import MODELS
@@ -67,7 +67,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(mask_run, tmp_path):
 
 
 def test_a_run_starts_from_one_of_mmdetections_checkpoints(box_run, tmp_path):
-    config = build(TINY_BOXES) and Config.fromfile(box_run / 'config.py').model
+    config = load(box_run / 'config.py').model
     roi_head = {key: value for key, value in config.roi_head.items() if key.startswith('bbox')} | dict(
         type='StandardRoIHead'
     )
@@ -137,3 +137,11 @@ def test_config_text_reads_back(tmp_path):
     )
     (tmp_path / 'config.py').write_text(TextSafeConfig(values).pretty_text)
     assert Config.fromfile(tmp_path / 'config.py').to_dict() == values
+
+
+def test_a_name_in_a_model_file_cannot_stand_for_a_function(mask_run, tmp_path):
+    file = torch.load(mask_run / 'model.pth', weights_only=True)
+    file['meta']['plain_config']['model']['decode_head']['decoder'] = 'builtins.print'
+    torch.save(file, tmp_path / 'model.pth')
+    with pytest.raises(InputError, match='decoder must be one of'):
+        load_model(tmp_path / 'model.pth')

@@ -9,17 +9,21 @@ from torch import Tensor
 from ..boxsnake.supervision import Supervision
 from .base import PolygonLoss, dice_distance
 
+BOX_LOSSES = ('CIoULoss', 'DIoULoss', 'GIoULoss', 'IoULoss')
+
 
 @MODELS.register_module()
 class UnaryBoxLoss(PolygonLoss):
     """A box loss between the polygon's bounding box and the true box.
 
     Args:
-        box_loss: The name of one of MMDetection's box losses.
+        box_loss: The name of one of MMDetection's IoU losses.
     """
 
     def __init__(self, box_loss: str = 'CIoULoss', **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if box_loss not in BOX_LOSSES:
+            raise ValueError(f'box_loss must be one of {", ".join(BOX_LOSSES)}, got {box_loss!r}')
         self.box_loss = MODELS.build(dict(type=box_loss))
 
     def unweighted(self, supervision: Supervision) -> Tensor:

@@ -1,6 +1,5 @@
 """Patch-wise polygons: a decode head for MMSegmentation (Shaharabany and Wolf)."""
 
-from .decoders import SumDecoder, UNetDecoder
 from .heads import PatchPolygonHead, PixelHead
 from .losses import GateLoss, OutputDiceLoss, ShapeLoss
 from .patches import Patches
@@ -14,6 +13,4 @@ __all__ = [
     'Patches',
     'PixelHead',
     'ShapeLoss',
-    'SumDecoder',
-    'UNetDecoder',
 ]

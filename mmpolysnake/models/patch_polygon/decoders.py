@@ -7,7 +7,6 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from mmcv.cnn import ConvModule
-from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from .patches import fit_to
@@ -41,7 +40,6 @@ def _double(maps: Tensor, skip: Tensor | None) -> Tensor:
     return doubled if skip is None else fit_to(doubled, skip.shape[2:])
 
 
-@MODELS.register_module()
 class UNetDecoder(_Decoder):
     """The published decoder. For each halving: upsample, join the skip, 3x3 conv, ReLU, 3x3 conv, norm, ReLU.
 
@@ -78,7 +76,6 @@ class UNetDecoder(_Decoder):
         return maps
 
 
-@MODELS.register_module()
 class SumDecoder(_Decoder):
     """A lighter decoder of one width, which adds the skips. It also folds in the level at half the output's stride,
     since a polygon needs to know where in its patch the edge lies."""
@@ -114,3 +111,6 @@ class SumDecoder(_Decoder):
         if self.finer is not None:
             maps = maps + fit_to(self.finer(self.level_at(levels, self.strides[-1] // 2)), maps.shape[2:])
         return self.final(maps)
+
+
+DECODERS = dict(UNetDecoder=UNetDecoder, SumDecoder=SumDecoder)

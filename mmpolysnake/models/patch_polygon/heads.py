@@ -11,6 +11,7 @@ from mmseg.registry import MODELS
 from mmseg.utils import SampleList
 from torch import Tensor, nn
 
+from .decoders import DECODERS
 from .losses import Comparison
 from .patches import Patches, fit_to, to_logits
 
@@ -48,7 +49,9 @@ class _Head(BaseDecodeHead):
             **defaults | kwargs,
         )
         del self.conv_seg  # unused parameters would stall other ranks
-        self.decoder = MODELS.get(decoder)(
+        if decoder not in DECODERS:
+            raise ValueError(f'decoder must be one of {", ".join(DECODERS)}, got {decoder!r}')
+        self.decoder = DECODERS[decoder](
             in_channels, in_strides, stride, self.out_channels * values_per_class, channels, self.norm_cfg
         )
         self.losses = nn.ModuleDict({f'loss_{name}': MODELS.build(config) for name, config in losses.items() if config})
