@@ -2,7 +2,7 @@
 _base_ = ['../_base_/patch_polygon_r18.py', '../_base_/mask_folder.py', '../_base_/seg_runtime.py']
 
 zoom = 1.0  # the scale at which the network sees the images
-max_iters = 1500
+max_iters = 2000
 
 model = dict(
     decode_head=dict(

@@ -20,7 +20,7 @@ from ..paths import config_path
 BOX_RECIPE = 'guided/guided_dino-r18_fpn_small.py'
 MASK_RECIPE = 'patch_polygon/patch-polygon_r18_small.py'
 MAX_IMAGE_SIDE = 4096
-REGION_SIDE, MIN_ZOOM = 56, 0.25
+REGION_SIDE, MIN_ZOOM, MAX_ZOOM = 56, 0.25, 1.6
 
 T = TypeVar('T')
 
@@ -106,7 +106,7 @@ def _zoom(folder: MaskFolder, code: MaskCode) -> float:
     areas.sort()
     typical = areas[np.searchsorted(np.cumsum(areas), sum(areas) / 2)] if areas else 1
     # A network of thin lines has a large area too, so the zoom has a floor.
-    return round(float(np.clip(REGION_SIDE / math.sqrt(typical), MIN_ZOOM, 1)), 2)
+    return round(float(np.clip(REGION_SIDE / math.sqrt(typical), MIN_ZOOM, MAX_ZOOM)), 2)
 
 
 def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:
@@ -123,7 +123,9 @@ def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:
     cfg.train_dataloader.dataset.update(source(data, 'train'))
     _step(cfg.train_dataloader.dataset.pipeline, 'RandomWindow').zoom = zoom = _zoom(train, code)
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
-        _step(loader.dataset.pipeline, 'Resize').scale_factor = zoom
+        _step(loader.dataset.pipeline, 'Resize').update(
+            scale_factor=zoom, interpolation='area' if zoom < 1 else 'bilinear'
+        )
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
     cfg.model.decode_head.num_classes = len(code.classes)
     if validation and len(code.classes) > 2:
