@@ -7,6 +7,7 @@ import yaml
 from helpers import ROOT, load
 from mmengine.config import Config
 from mmengine.dataset import Compose, pseudo_collate
+from mmengine.logging import MessageHub
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DATASETS, MODELS
 
@@ -57,6 +58,7 @@ def sample_of(cfg, scenes):
 def test_a_training_step(name, scenes):
     np.random.seed(0)
     torch.manual_seed(0)
+    MessageHub.get_current_instance().update_info_dict(dict(iter=1, max_iters=10))  # as the Runner would
     shrink(cfg := load(name))
     sample, model = sample_of(cfg, scenes), MODELS.build(cfg.model)
     if name.startswith('boxsnake'):

@@ -11,12 +11,6 @@ train_pipeline = [
     dict(type='ColourJitter', brightness=0.6, contrast=0.5, saturation=0.4, hue=0.025),
     dict(type='PackSegInputs'),
 ]
-test_pipeline = [
-    dict(type='LoadImageFromFile'),
-    dict(type='Resize', scale=(256, 256), keep_ratio=False),
-    dict(type='LoadAnnotations'),  # after the resize, so that scores are at the original size
-    dict(type='PackSegInputs'),
-]
 train_dataloader = dict(dataset=dict(data=data, pipeline=train_pipeline))
-val_dataloader = dict(dataset=dict(data=data, split='test', pipeline=test_pipeline))
+val_dataloader = dict(dataset=dict(data=data, split='test'))
 test_dataloader = val_dataloader

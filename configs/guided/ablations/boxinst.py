@@ -35,6 +35,7 @@ model = dict(
             feat_channels=64,
             start_level=0,
             end_level=2,
+            mask_stride=8,
             out_channels=8,
             num_stacked_convs=2,
             norm_cfg=norm,
