@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -83,7 +84,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if 'cfg_options' in options:
         options['cfg_options'] = dict(options['cfg_options'])
     require_opencv()
-    sys.stdout.reconfigure(errors='backslashreplace')  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')  # class names, in an ASCII locale
     with one_line_errors(), warnings.catch_warnings():
         # The stack's notes on its own deprecations are nothing that a user can act on.
         warnings.filterwarnings('ignore', category=SyntaxWarning)

@@ -19,7 +19,7 @@ def write(pages: list[Page], out: Path) -> None:
     palette = [0, 0, 0, *(value for index in range(min(len(names), 255)) for value in distinct_colour(index))]
     for page in pages:
         annotations = page.annotations
-        instances: np.ndarray = np.zeros(page.size[::-1], np.uint16 if len(annotations) < 2**16 else np.int32)
+        instances: np.ndarray = np.zeros(page.size[::-1], np.uint16)
         # Large objects first, so that small ones stay visible.
         for index in np.argsort(
             [-abs(float(each['bbox'][2]) * float(each['bbox'][3])) for each in annotations], kind='stable'
@@ -30,6 +30,5 @@ def write(pages: list[Page], out: Path) -> None:
         if len(names) < 255:
             mask.putpalette(palette)
         save(mask, page.path(out / 'masks', '.png'))
-        if len(annotations) < 2**16:  # PNG has no deeper values
-            save(Image.fromarray(instances), page.path(out / 'instances', '.png'))
+        save(Image.fromarray(instances), page.path(out / 'instances', '.png'))
     write_text(out / 'classes.json', json.dumps(['background', *names], ensure_ascii=False))
