@@ -56,13 +56,20 @@ class ObjectWindow(BaseTransform):
         image_side: The longer side of a whole image at test time. Half the windows are at about that scale.
         object_side: In the other half, the range of the square root of the box's area. The box is also made
             squarer. That is how ``annotate`` sees it.
+        squarer: False keeps the box's aspect, and ``object_side`` is then the range of its longer side.
         min_visible: An object with less than this share of its box in the window is left out.
     """
 
     def __init__(
-        self, size: int, image_side: int, object_side: tuple[float, float] = (120, 190), min_visible: float = 0.3
+        self,
+        size: int,
+        image_side: int,
+        object_side: tuple[float, float] = (120, 190),
+        squarer: bool = True,
+        min_visible: float = 0.3,
     ) -> None:
         self.size, self.image_side, self.object_side, self.min_visible = size, image_side, object_side, min_visible
+        self.squarer = squarer
 
     def _choose(self, extent: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The window's corner in the image, its (width, height) in pixels, and its zoom along x and y."""
@@ -72,7 +79,12 @@ class ObjectWindow(BaseTransform):
         if len(boxes) and np.random.rand() > 0.05:
             box = boxes[np.random.randint(len(boxes))]
             if np.random.rand() < 0.5:
-                zoom = close_up(box, np.random.uniform(*self.object_side), np.random.uniform(KEPT_ASPECT, 1))
+                side = np.random.uniform(*self.object_side)
+                zoom = (
+                    close_up(box, side, np.random.uniform(KEPT_ASPECT, 1))
+                    if self.squarer
+                    else side / max(*(box[2:] - box[:2]), 1)
+                )
         zoom = zoom * 1.15 ** (np.random.uniform(-1, 1) * np.array([1, -1]))
         pixels = np.clip(np.round(extent * zoom), 1, self.size).astype(int)
         span = pixels / zoom

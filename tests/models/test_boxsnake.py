@@ -7,6 +7,9 @@ from mmcv.ops import MultiScaleDeformableAttention
 from mmengine.structures import InstanceData
 from pycocotools import mask as coco_mask
 
+from mmpolysnake.apis.inference import outline_boxes
+from mmpolysnake.apis.model_file import TrainedModel
+from mmpolysnake.geometry import inscribed_ellipse
 from mmpolysnake.models.boxsnake import InitialPolygon
 from mmpolysnake.models.boxsnake.deformable_attention import VertexAttention
 from mmpolysnake.models.boxsnake.snake_head import space_evenly
@@ -116,3 +119,14 @@ def test_vertex_attention_equals_mmcv():
         spatial_shapes=torch.tensor(shapes),
     )
     torch.testing.assert_close(ours(queries, vertices, cells, shapes, [1, 0, 2]), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():
+    model = TrainedModel(
+        build('boxsnake/boxsnake_r18_fpn_small_masks.py').eval(), 'mmdet', ['a'], [1], dict(scale=(128, 128))
+    )
+    boxes = np.array([[0, 0, 900, 600], [880, 580, 900, 600], [10, 20, 40, 36], [300, 100, 700, 500]], float)
+    found = outline_boxes(model, np.zeros((600, 900, 3), np.uint8), boxes)
+    for (polygon, _), box in zip(found, boxes, strict=True):  # untrained, it gives each box's ellipse
+        ellipse = shapely.Polygon(inscribed_ellipse(box))
+        assert (shapely.Polygon(polygon) ^ ellipse).area < 0.06 * ellipse.area
