@@ -1,8 +1,15 @@
 """Fixtures import what is heavy when they are used, so that tests/ops runs without OpenMMLab."""
 
+import os
+
 import pytest
+import torch
 
 from mmpolysnake import config_path
+
+# Triton reads this at its import, which torchvision sets off. Without a GPU its interpreter runs the kernels.
+if not torch.cuda.is_available():
+    os.environ['TRITON_INTERPRET'] = '1'
 
 
 @pytest.fixture(scope='session')

@@ -1,11 +1,5 @@
-import os
-
 import pytest
 import torch
-
-# Triton reads this when a kernel is defined. Without a GPU its interpreter runs the kernels on the CPU.
-if not torch.cuda.is_available():
-    os.environ['TRITON_INTERPRET'] = '1'
 
 
 @pytest.fixture(params=['numba', 'triton-interpreter', pytest.param('cuda', marks=pytest.mark.gpu)])
