@@ -4,6 +4,7 @@ import shapely
 import torch
 from helpers import TINY_BOXES, build, det_batch, losses_of, without_gradient
 from mmcv.ops import MultiScaleDeformableAttention
+from mmdet.models.layers import SinePositionalEncoding
 from mmengine.structures import InstanceData
 from pycocotools import mask as coco_mask
 
@@ -11,6 +12,7 @@ from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import TrainedModel
 from mmpolysnake.geometry import inscribed_ellipse
 from mmpolysnake.models.boxsnake import InitialPolygon
+from mmpolysnake.models.boxsnake.cell_table import CellTable
 from mmpolysnake.models.boxsnake.deformable_attention import VertexAttention
 from mmpolysnake.models.boxsnake.snake_head import space_evenly
 
@@ -98,27 +100,29 @@ def test_even_spacing_equals_shapely():
     )
 
 
-@torch.no_grad()
 def test_vertex_attention_equals_mmcv():
     torch.manual_seed(0)
     ours, theirs = VertexAttention(16, 2, 2, 3), MultiScaleDeformableAttention(16, 2, 2, 3, dropout=0, batch_first=True)
     for parameter in ours.parameters():
-        parameter.normal_()
+        torch.nn.init.normal_(parameter, std=0.5)  # many samples fall beyond the levels
     theirs.load_state_dict(ours.state_dict())
-    shapes, queries, vertices, cells = (
-        [(4, 6), (2, 3)],
-        torch.randn(3, 5, 16),
-        torch.rand(3, 5, 2),
-        torch.randn(3, 30, 16),
-    )
+    shapes, encoding, images = [(9, 14), (2, 3)], SinePositionalEncoding(8, normalize=True), torch.tensor([0, 2, 2])
+    levels = [torch.randn(3, 16, *shape, requires_grad=True) for shape in shapes]
+    queries, vertices, embedding = (torch.rand(*shape, requires_grad=True) for shape in [(3, 5, 16), (3, 5, 2), (2, 16)])
+    cells = [each + encoding(None, each) + own[:, None, None] for each, own in zip(levels, embedding)]
     expected = theirs(
         queries,
-        value=cells[[0, 2, 2]],
+        value=torch.cat([each.flatten(2).mT for each in cells], 1)[images],
         identity=torch.zeros(()),
         reference_points=vertices[:, :, None].expand(-1, -1, 2, -1),
         spatial_shapes=torch.tensor(shapes),
     )
-    torch.testing.assert_close(ours(queries, vertices, cells, shapes, [1, 0, 2]), expected, atol=1e-4, rtol=1e-4)
+    found, upstream = ours(queries, vertices, images, CellTable(levels, encoding, embedding)), torch.randn(3, 5, 16)
+    results = (
+        [value, *torch.autograd.grad(value, [queries, vertices, embedding, *levels, *module.parameters()], upstream)]
+        for value, module in [(found, ours), (expected, theirs)]
+    )
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
 
 
 def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():

@@ -11,6 +11,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from ...geometry import outline_in_box
+from ..winograd import use_winograd
 from .pyramid import Images, Pyramid
 
 
@@ -35,6 +36,7 @@ class BoxSnake(TwoStageDetector):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
+        use_winograd(self)
 
     def pyramid(self, inputs: Tensor, samples: SampleList) -> Pyramid:
         stages, preprocessor = self.backbone(inputs), self.data_preprocessor

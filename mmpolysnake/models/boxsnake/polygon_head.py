@@ -6,6 +6,7 @@ from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from .cell_table import CellTable
 from .deformable_attention import VertexAttention
 from .initial_polygon import InitialPolygon
 from .outlines import Outlines
@@ -77,21 +78,17 @@ class PolygonHead(BaseModule):
 
     def forward(self, pyramid: Pyramid, boxes: list[Tensor]) -> Outlines:
         """Outline each image's (n, 4) boxes, of which there is at least one in all."""
-        levels = [
-            level + (self.cell_encoding(None, level[:1]) + embedding[:, None, None])
-            for level, embedding in zip(pyramid.levels, self.level_embedding)
-        ]
-        cells = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
-        shapes, counts = [level.shape[2:] for level in levels], [len(each) for each in boxes]
-
+        cells = CellTable(pyramid.levels[: len(self.level_embedding)], self.cell_encoding, self.level_embedding)
+        images = torch.cat([each.new_full((len(each),), image) for image, each in enumerate(boxes)])
         start, all_boxes = self.initial(pyramid, boxes), torch.cat(boxes)
         input_size = pyramid.size
         box_size = (all_boxes[:, None, 2:] - all_boxes[:, None, :2]) / input_size
         vertices = start.polygons[0] / input_size
-        position, content = self.vertex_encoding.expand(len(vertices), -1, -1).chunk(2, -1)
+        # All polygons are alike until they first read the image, so one stands for them that far.
+        position, content = self.vertex_encoding[None].chunk(2, -1)
         polygons = []
         for layer in self.layers:
-            content, delta = layer(content, position, vertices, cells, shapes, counts)
+            content, delta = layer(content, position, vertices, images, cells)
             if self.box_step is None:
                 vertices = (inverse_sigmoid(vertices) + delta).sigmoid()
             else:

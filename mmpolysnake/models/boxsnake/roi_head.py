@@ -51,8 +51,8 @@ class PolygonRoIHead(StandardRoIHead):
         )
 
     def _bbox_forward(self, x: Sequence[Tensor], rois: Tensor) -> dict:
-        # Compiled mmcv's RoIAlign ignores strides, and would misread channels-last features.
-        return super()._bbox_forward([level.contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]], rois)
+        # Compiled mmcv's RoIAlign ignores strides, and MMDetection would round the RoIs to the features' precision.
+        return super()._bbox_forward([level.float().contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]], rois)
 
     def loss(self, x: Pyramid, proposals: list[InstanceData], samples: SampleList) -> dict:
         sampled = []

@@ -11,6 +11,8 @@ from torch import Tensor
 # No 'nnan' or 'ninf': the bounds checks rely on how NaN compares.
 _OPTIONS = dict(cache=True, nogil=True, error_model='numpy', fastmath={'contract', 'arcp', 'nsz'})
 serial = numba.njit(**_OPTIONS)
+# May reorder its sums, so that they vectorise.
+summing = numba.njit(**_OPTIONS | dict(fastmath={'contract', 'reassoc'}))
 parallel = numba.njit(parallel=True, **_OPTIONS)
 
 
