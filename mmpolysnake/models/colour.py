@@ -4,14 +4,25 @@ import torch
 from torch import Tensor
 
 # sRGB to XYZ, each row divided by the D65 white point.
-_TO_XYZ = torch.tensor(
+_TO_XYZ = (torch.tensor(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
-) / torch.tensor([[0.95047], [1.0], [1.08883]])
+) / torch.tensor([[0.95047], [1.0], [1.08883]])).tolist()
+_RGB_KNEE, _XYZ_KNEE = 0.04045, 0.008856
 
 
+def _power(values: Tensor, exponent: float) -> Tensor:
+    """In place, for positive values. On a CPU it is several times quicker than ``pow``."""
+    return values.log_().mul_(exponent).exp_()
+
+
+@torch.no_grad()
 def rgb_to_lab(rgb: Tensor) -> Tensor:
     """(N, 3, h, w) sRGB in 0..1 to CIE Lab, with L in 0..100."""
-    linear = torch.where(rgb > 0.04045, ((rgb.clamp(min=0) + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    xyz = (_TO_XYZ.to(rgb)[:, :, None, None] * linear[:, None]).sum(2)
-    x, y, z = torch.where(xyz > 0.008856, xyz.clamp(min=0.008856) ** (1 / 3), 7.787 * xyz + 4 / 29).unbind(1)
-    return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], 1)
+    # Each curve is a line up to its knee and a power beyond it: the sum of the two, each held to its own side.
+    linear = _power(rgb.clamp(min=_RGB_KNEE).add_(0.055).div_(1.055), 2.4).sub_(((_RGB_KNEE + 0.055) / 1.055) ** 2.4)
+    red, green, blue = linear.add_(rgb.clamp(max=_RGB_KNEE), alpha=1 / 12.92).unbind(1)
+    x, y, z = (
+        _power(each.clamp(min=_XYZ_KNEE), 1 / 3).add_(each.clamp_(max=_XYZ_KNEE).sub_(_XYZ_KNEE), alpha=7.787)
+        for each in ((r * red).add_(green, alpha=g).add_(blue, alpha=b) for r, g, b in _TO_XYZ)
+    )
+    return torch.stack([116 * y - 16, x.sub_(y).mul_(500), z.sub_(y).mul_(-200)], 1)

@@ -1,19 +1,69 @@
-"""What the benchmarks share."""
+"""Timing and reporting. Like the ops, it needs nothing of OpenMMLab."""
 
+import contextlib
+import platform
+import re
 import time
 from collections.abc import Callable
+from importlib import metadata
+from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
 import torch
 
+Job = Callable[[], object]
+DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'
 
-def seconds(*jobs: Callable[[], object], repeats: int = 5) -> np.ndarray:
+
+def seconds(*jobs: Job, repeats: int = 5) -> np.ndarray:
     """(jobs, repeats) wall times after a warm-up. The jobs take turns, so that drift falls on all alike."""
     times = np.zeros((len(jobs), repeats + 1))
     for repeat, index in np.ndindex(repeats + 1, len(jobs)):
         start = time.perf_counter()
         jobs[index]()
-        if torch.cuda.is_available():
+        if DEVICE == 'cuda':
             torch.cuda.synchronize()
         times[index, repeat] = time.perf_counter() - start
     return times[:, 1:]
+
+
+def peak_bytes(job: Job) -> int:
+    """The most that the job's tensors take at once, beyond what is held when it starts."""
+    if DEVICE == 'cuda':
+        torch.cuda.reset_peak_memory_stats()
+        held = torch.cuda.memory_allocated()
+        job()
+        return torch.cuda.max_memory_allocated() - held
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        job()
+    events = sorted((each for each in profile.kineto_results.events() if each.nbytes()), key=lambda each: each.start_ns())
+    return max(accumulate((each.nbytes() for each in events), initial=0))
+
+
+def compare(work: str, jobs: dict[str, Job], repeats: int) -> np.ndarray:
+    """Print each job's median time and range, its peak memory, and its time over the first job's, round by round."""
+    times = seconds(*jobs.values(), repeats=repeats)
+    print(f'\n{work}')
+    for (name, job), row in zip(jobs.items(), times):
+        low, middle, high = 1000 * np.quantile(row, [0, 0.5, 1])
+        line = f'  {name:<36}{middle:10.2f} ms ({low:.2f} to {high:.2f}), {peak_bytes(job) / 2**20:.1f} MiB'
+        if name != next(iter(jobs)):
+            line += '; ratio {1:.2f} ({0:.2f} to {2:.2f})'.format(*np.quantile(row / times[0], [0, 0.5, 1]))
+        print(line, flush=True)
+    return np.median(times, 1)
+
+
+def environment() -> str:
+    """The device, the threads and the versions."""
+    if DEVICE == 'cuda':
+        device = torch.cuda.get_device_name()
+    else:
+        info = Path('/proc/cpuinfo')
+        names = re.findall(r'model name\s*: (.*)', info.read_text()) if info.is_file() else []
+        device = f'{names[0] if names else platform.processor()} ({torch.backends.cpu.get_cpu_capability()})'
+    versions = [f'Python {platform.python_version()}']
+    for name in ('torch', 'numba', 'triton', 'mmcv', 'mmcv-lite', 'mmdet', 'mmsegmentation', 'transformers'):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions.append(f'{name} {metadata.version(name)}')
+    return f'{device}, {torch.get_num_threads()} threads; {", ".join(versions)}'

@@ -20,7 +20,7 @@ class Images:
 
     def to_lab(self, crops: Tensor) -> Tensor:
         """(N, 3, h, w) parts of ``pixels`` in CIE Lab."""
-        colours = (crops * self.std + self.mean) / 255
+        colours = torch.addcmul(self.mean / 255, crops, self.std / 255)
         return rgb_to_lab(colours if self.is_rgb else colours.flip(1))
 
 

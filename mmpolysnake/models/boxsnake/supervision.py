@@ -1,5 +1,6 @@
 """What the polygon losses compare. Each part is computed when first asked for, and once per object."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,29 +39,30 @@ class Supervision:
         drawn = self.level_set(polygons.flatten(0, 1), boxes, self.images.pixels.shape[2:])
         return drawn.unflatten(0, polygons.shape[:2])
 
-    def _crop(self, maps: Tensor) -> Tensor:
-        """(B, C, H, W) maps on each object's grid, fading to zero at each image's own border."""
+    def _crop(self, channels: int, convert: Callable[[Tensor], Tensor | float]) -> Tensor:
+        """A map made from each (1, 3, h, w) image, on each object's grid, fading to zero at the image's border."""
         # RoIAlign repeats a map's edge, so the edge is made a frame of zeros.
-        framed = maps.new_zeros(*maps.shape[:2], maps.shape[2] + 2, maps.shape[3] + 2, dtype=torch.float32)
+        pixels = self.images.pixels
+        framed = pixels.new_zeros(len(pixels), channels, pixels.shape[2] + 2, pixels.shape[3] + 2, dtype=torch.float32)
         for index, (height, width) in enumerate(self.images.shapes):
-            framed[index, :, 1 : height + 1, 1 : width + 1] = maps[index, :, :height, :width]
+            framed[index, None, :, 1 : height + 1, 1 : width + 1] = convert(pixels[index, None, :, :height, :width])
         rois = torch.cat([self.image_of_object[:, None], self.frames.regions + 1], 1)
         return roi_align(framed, rois, self.frames.size, aligned=True)
 
     @cached_property
     def normalised(self) -> Tensor:
         """(M, 3, h, w): the normalised image on each object's grid."""
-        return self._crop(self.images.pixels)
+        return self._crop(3, lambda image: image)
 
     @cached_property
     def validity(self) -> Tensor:
         """(M, h, w): the share of each cell that is inside the image."""
-        return self._crop(torch.ones_like(self.images.pixels[:, :1]))[:, 0]
+        return self._crop(1, lambda image: 1.0)[:, 0]
 
     @cached_property
     def lab(self) -> Tensor:
         """(M, 3, h, w): the image in CIE Lab. The authors convert before they crop, and the order shows."""
-        return self._crop(self.images.to_lab(self.images.pixels))
+        return self._crop(3, self.images.to_lab)
 
     @cached_property
     def has_mask(self) -> Tensor:

@@ -1,0 +1,46 @@
+"""Polygons for given boxes, from the image file on, beside SAM ViT-B with box prompts. It needs transformers."""
+
+from argparse import Namespace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from timing import DEVICE, compare
+from transformers import SamModel, SamProcessor
+
+from mmpolysnake.apis.inference import outline_boxes
+from mmpolysnake.apis.model_file import load_model
+from mmpolysnake.datasets.labels import corners
+from mmpolysnake.datasets.readers import read_split
+from mmpolysnake.geometry import visible_box
+
+SAM = 'facebook/sam-vit-base'
+
+
+@torch.inference_mode()
+def _sam(network: Any, processor: Any, file: Any, boxes: np.ndarray) -> None:
+    inputs = processor(file.read()[..., ::-1].copy(), input_boxes=[boxes.tolist()], return_tensors='pt').to(DEVICE)
+    masks = network(**inputs, multimask_output=False).pred_masks
+    processor.image_processor.post_process_masks(masks, inputs['original_sizes'], inputs['reshaped_input_sizes'])
+
+
+def _ours(model: Any, file: Any, boxes: np.ndarray) -> None:
+    outline_boxes(model, file.read(), boxes)
+
+
+def run(args: Namespace) -> None:
+    model, processor = load_model(args.model), SamProcessor.from_pretrained(SAM)
+    network: Any = SamModel.from_pretrained(SAM)
+    for data in args.data:
+        labels = read_split(data, 'val')
+        examples = [
+            (file, np.array([visible_box(corners(each), file.frame_size()[::-1]) for each in labels.by_image[key]]))
+            for key, file in labels.files.items()
+            if labels.by_image[key]
+        ]
+        # Our time follows the number of boxes and SAM's hardly does, so both get the image nearest the mean.
+        mean = np.mean([len(boxes) for _, boxes in examples])
+        example = min(examples, key=lambda each: abs(len(each[1]) - mean))
+        jobs = {'ours': partial(_ours, model, *example), 'SAM ViT-B': partial(_sam, network.to(DEVICE), processor, *example)}
+        compare(f'annotate: an image of {data.name} with {len(example[1])} boxes; the mean is {mean:.1f}', jobs, args.repeats)

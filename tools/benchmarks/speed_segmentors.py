@@ -1,0 +1,36 @@
+"""The published patch-polygon model beside the FCN baseline on the same HarDNet-85."""
+
+from argparse import Namespace
+from functools import partial
+
+import torch
+from mmengine.optim import build_optim_wrapper
+from mmengine.structures import PixelData
+from mmseg.structures import SegDataSample
+from timing import compare
+from workloads import build
+
+from mmpolysnake.compat.cpu_training import adapt_config
+
+CONFIGS = {'ours': 'patch_polygon/patch-polygon_hardnet85_cub.py', 'FCN': 'patch_polygon/fcn_hardnet85_cub.py'}
+
+
+def _batch(count: int, shape: tuple[int, int]) -> dict:
+    metainfo = dict(img_shape=shape, ori_shape=shape)
+    truths = [PixelData(data=torch.randint(2, (1, *shape))) for _ in range(count)]
+    return dict(
+        inputs=[torch.randint(256, (3, *shape), dtype=torch.uint8) for _ in truths],
+        data_samples=[SegDataSample(metainfo=metainfo, gt_sem_seg=truth) for truth in truths],
+    )
+
+
+def run(args: Namespace) -> None:
+    for count, shape in [(4, (256, 256)), (1, (1024, 2048))]:
+        steps, predictions = {}, {}
+        for name, config in CONFIGS.items():
+            model, cfg = build(config)
+            adapt_config(cfg)
+            steps[name] = partial(model.train_step, _batch(count, shape), build_optim_wrapper(model, cfg.optim_wrapper))
+            predictions[name] = partial(torch.no_grad()(build(config)[0].eval().test_step), _batch(1, shape))
+        compare(f'Segmentor, training step: {count} of {shape[0]}x{shape[1]}', steps, args.repeats)
+        compare(f'Segmentor, inference: {shape[0]}x{shape[1]}', predictions, args.repeats)
