@@ -3,6 +3,17 @@ _base_ = ['../_base_/small_r18_fpn.py', '../_base_/own_data.py', '../_base_/runt
 
 model = dict(
     roi_head=dict(
+        # Boxes are refined on the finer levels, and by convolutions, which learn from fewer steps than a wide layer.
+        bbox_roi_extractor=dict(finest_scale=96),
+        bbox_head=dict(
+            type='ConvFCBBoxHead',
+            num_shared_convs=2,
+            num_shared_fcs=1,
+            conv_out_channels=32,
+            norm_cfg=dict(type='GN', num_groups=4),
+            reg_decoded_bbox=True,
+            loss_bbox=dict(_delete_=True, type='GIoULoss', loss_weight=10.0),
+        ),
         polygon_head=dict(_delete_=True, type='SnakeHead', in_channels=64),
         polygon_losses=dict(
             _delete_=True,
@@ -12,6 +23,7 @@ model = dict(
         ),
     )
 )
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(shared_fcs=dict(lr_mult=0.15))))
 train_dataloader = dict(
     dataset=dict(
         _delete_=True,

@@ -51,6 +51,8 @@ model = dict(
         mask_thr=0.5,
     ),
 )
+# At the common rate, the generated mask weights saturate within 50 iterations and never recover.
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(controller=dict(lr_mult=0.03), mask_head=dict(lr_mult=0.3))))
 train_dataloader = dict(
     dataset=dict(
         _base_.train_dataloader.dataset.dataset,
