@@ -25,6 +25,12 @@ def atomic(path: str | Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path, pattern: str) -> None:
+    """Delete what killed processes left of files with such names."""
+    for path in folder.glob(f'.{pattern}.*.partial'):
+        path.unlink(missing_ok=True)
+
+
 def write_text(path: str | Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding='utf-8')

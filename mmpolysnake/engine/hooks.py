@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dist import is_main_process
+from mmengine.dist import broadcast, is_main_process
 from mmengine.hooks import CheckpointHook, Hook
 from mmengine.registry import HOOKS
 
-from ..files import write_text
+from ..files import remove_partials, write_text
 
 
 class NotFiniteError(FloatingPointError):
@@ -24,6 +24,11 @@ class AtomicCheckpointHook(CheckpointHook):
 
     MMEngine's hook deletes first and writes the pointer in place, so a kill can leave nothing to resume from.
     """
+
+    def before_train(self, runner: Any) -> None:
+        super().before_train(runner)
+        if is_main_process():
+            remove_partials(Path(self.out_dir), '*.pth')
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
         expired = []
@@ -62,6 +67,17 @@ class FiniteLossHook(Hook):
                 f'{", ".join(terms)} stopped being finite at iteration {runner.iter + 1}, on {", ".join(images)}. '
                 'The checkpoints so far are sound; try a lower learning rate'
             )
+
+
+@HOOKS.register_module()
+class SameBuffersHook(Hook):
+    """Gives every rank the first one's norm statistics, so that validation scores the model in the checkpoint."""
+
+    def before_val(self, runner: Any) -> None:
+        for buffer in runner.model.buffers():
+            broadcast(buffer)
+
+    after_train = before_val
 
 
 @HOOKS.register_module()

@@ -1,5 +1,6 @@
 """The Runner that all our tools use."""
 
+import hashlib
 import itertools
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ..files import atomic, write_text
 from .checkpoint import FORMAT_VERSION, load_weights, read_checkpoint, to_plain
 from .config_text import TextSafeConfig
 from .data_defaults import fill_from_data
-from .hooks import FiniteLossHook, NotFiniteError, ReseedHook
+from .hooks import FiniteLossHook, NotFiniteError, ReseedHook, SameBuffersHook
 
 # What a run may start without when `load_from` names another model, such as MMDetection's Mask R-CNN.
 _NEW_LAYERS = ('polygon_head.', 'fc_cls.', 'fc_reg.', 'decode_head.')
@@ -61,7 +62,7 @@ class PolySnakeRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def register_default_hooks(self, hooks: dict | None = None) -> None:
-        hooks = dict(finite_loss=FiniteLossHook(), reseed=ReseedHook()) | (hooks or {})
+        hooks = dict(finite_loss=FiniteLossHook(), reseed=ReseedHook(), same_buffers=SameBuffersHook()) | (hooks or {})
         checkpoint: Any = hooks.get('checkpoint')
         if isinstance(checkpoint, dict) and checkpoint.get('type') == 'CheckpointHook':
             hooks['checkpoint'] = checkpoint | dict(type='AtomicCheckpointHook')
@@ -145,7 +146,8 @@ class PolySnakeRunner(Runner):
 
 
 def _download(url: str) -> str:
-    path = Path(torch.hub.get_dir(), 'checkpoints', Path(url).name)
+    """The cache is keyed by the whole address, since many end in the same name."""
+    path = Path(torch.hub.get_dir(), 'checkpoints', f'{hashlib.sha256(url.encode()).hexdigest()[:16]}.pth')
     if not path.is_file():
         with atomic(path) as partial:
             torch.hub.download_url_to_file(url, str(partial))

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 
 # sRGB to XYZ, each row divided by the D65 white point.
-_TO_XYZ = (torch.tensor(
-    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
-) / torch.tensor([[0.95047], [1.0], [1.08883]])).tolist()
+_TO_XYZ = (
+    torch.tensor([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
+    / torch.tensor([[0.95047], [1.0], [1.08883]])
+).tolist()
 _RGB_KNEE, _XYZ_KNEE = 0.04045, 0.008856
 
 

@@ -43,7 +43,9 @@ class _Tiling:
 
     def __init__(self, count: int, height: int, width: int) -> None:
         self.shape, self.beyond = (count, height, width), count * height * width
-        rows = F.pad(torch.arange(self.beyond).view(self.shape), (1, 1 + -width % 4, 1, 1 + -height % 4), value=self.beyond)
+        rows = F.pad(
+            torch.arange(self.beyond).view(self.shape), (1, 1 + -width % 4, 1, 1 + -height % 4), value=self.beyond
+        )
         tiles = rows.unfold(1, 6, 4).unfold(2, 6, 4).flatten(0, 2)
         self.inputs, self.outputs = tiles.flatten(1).T, tiles[:, 1:5, 1:5].flatten(1).T
 

@@ -1,19 +1,27 @@
+import json
 import os
 import shutil
 
+import numpy as np
 import pytest
+import shapely
 import torch
-from helpers import load
+from helpers import ROOT, load
 from mmengine.config import Config
 from mmengine.logging import HistoryBuffer
 from mmengine.registry import MODELS
 
 from mmpolysnake.apis import fit
+from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import load_model
+from mmpolysnake.apis.segmentation import class_margins
+from mmpolysnake.datasets.images import ImageFile
 from mmpolysnake.engine.checkpoint import read_checkpoint
 from mmpolysnake.engine.config_text import TextSafeConfig
 from mmpolysnake.engine.runner import PolySnakeRunner
 from mmpolysnake.errors import InputError
+
+DATA = ROOT / 'tests/data'
 
 
 @pytest.fixture(params=['box_run', 'mask_run'])
@@ -126,6 +134,26 @@ def test_a_damaged_file(box_run, tmp_path, length, start, message):
     (tmp_path / 'model.pth').write_bytes(start + (box_run / 'model.pth').read_bytes()[:length])
     with pytest.raises(InputError, match=message):
         load_model(tmp_path / 'model.pth')
+
+
+def test_a_version_1_detector_still_gives_its_polygon():
+    expected = json.loads((DATA / 'version1_results.json').read_text())
+    model, image = load_model(DATA / 'version1_boxsnake.pth'), ImageFile(DATA / 'scene.png').read()
+    [(polygon, quality)] = outline_boxes(model, image, np.array([expected['box']]))
+    assert model.classes == ['star', 'crescent', 'cross'] and quality == pytest.approx(expected['quality'], abs=0.01)
+    assert (shapely.Polygon(polygon) ^ shapely.Polygon(expected['polygon'])).area < 0.02 * shapely.Polygon(polygon).area
+
+
+def test_a_version_1_segmentor_still_gives_its_map():
+    expected = json.loads((DATA / 'version1_results.json').read_text())
+    [margins] = class_margins(load_model(DATA / 'version1_patch_polygon.pth'), ImageFile(DATA / 'scene.png').read())
+    np.testing.assert_allclose(margins[5::16, 5::16], expected['margins'], atol=1e-3)
+
+
+@pytest.mark.parametrize('run_name', ['box_run', 'mask_run'])
+def test_a_model_file_names_nothing_on_the_training_machine(request, run_name, scenes):
+    meta = repr(torch.load(request.getfixturevalue(run_name) / 'model.pth', weights_only=True)['meta'])
+    assert str(scenes.parent) not in meta and '://' not in meta and "'classes'" in meta
 
 
 def test_config_text_reads_back(tmp_path):

@@ -1,35 +1,13 @@
 """The training and test scripts, as real processes."""
 
-import json
-import os
-import socket
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT
+from helpers import ROOT, TINY_BOXES, TINY_MASKS
+from processes import call, free_port, mim, scores
 
-import mmpolysnake
-
-BIN = Path(sys.executable).parent
-
-
-def call(*words, **environment):
-    with socket.socket() as free:
-        free.bind(('127.0.0.1', 0))
-        environment |= dict(
-            PORT=str(free.getsockname()[1]), PATH=f'{environment.get("PATH", BIN)}:{os.environ["PATH"]}'
-        )
-    done = subprocess.run([*map(str, words)], env=os.environ | environment, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
-
-
-def scores(work_dir):
-    [path] = work_dir.glob('*/*.json')
-    return {name: value for name, value in json.loads(path.read_text()).items() if '/' in name}
+from mmpolysnake.apis.model_file import load_model
 
 
 @pytest.mark.parametrize('run_name', ['box_run', 'mask_run'])
@@ -75,12 +53,41 @@ def test_two_ranks_train_and_score_as_one_does(request, run_name, scenes, tmp_pa
 
 
 def test_mim_trains_in_mixed_precision_and_tests_with_augmentation(mask_run, tmp_path):
-    # mim looks beside the package's metadata, which an editable install keeps elsewhere.
-    path = dict(PYTHONPATH=str(ROOT)) if Path(mmpolysnake.__file__).parents[1] == ROOT else {}
     common = ['mmpolysnake', mask_run / 'config.py', '--gpus', '0', '--work-dir', tmp_path]
-    call(BIN / 'mim', 'train', *common, '--amp', '--cfg-options', 'train_cfg.max_iters=1', **path)
-    call(BIN / 'mim', 'test', *common, '--checkpoint', tmp_path / 'iter_1.pth', '--tta', **path)
+    mim('train', *common, '--amp', '--cfg-options', 'train_cfg.max_iters=1')
+    mim('test', *common, '--checkpoint', tmp_path / 'iter_1.pth', '--tta')
     assert 0 < scores(tmp_path)['foreground/IoU'] < 1
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+@pytest.mark.parametrize('run_name', ['box_run', 'mask_run'])
+def test_a_gpu_trains_in_mixed_precision_on_nccl(request, run_name, tmp_path):
+    config = request.getfixturevalue(run_name) / 'config.py'
+    call(ROOT / 'tools/dist_train.sh', config, 1, '--work-dir', tmp_path, '--amp')
+    assert 'loss_scaler' in torch.load(tmp_path / 'iter_10.pth', weights_only=True)['optimizer']
+
+
+def test_mim_launches_two_ranks_in_mixed_precision(box_run, tmp_path):
+    options = ['--launcher', 'pytorch', '--gpus', '2', '--port', free_port(), '--work-dir', tmp_path, '--amp']
+    log = mim('train', 'mmpolysnake', box_run / 'config.py', *options, '--cfg-options', 'train_cfg.max_iters=1')
+    assert 'GPU number: 2' in log and (tmp_path / 'iter_1.pth').is_file()
+
+
+@pytest.mark.parametrize('package, run_name', [('mmdet', 'box_run'), ('mmsegmentation', 'mask_run')])
+def test_another_packages_tools_train_a_config_that_inherits_ours(request, package, run_name, scenes, tmp_path):
+    base, dataset = TINY_MASKS, dict(data=str(scenes))
+    if package == 'mmdet':
+        base, dataset = TINY_BOXES, dict(dataset=dict(data=str(scenes / 'boxes.json')))
+    (tmp_path / 'mine.py').write_text(
+        f"_base_ = __import__('mmpolysnake').config_path({base!r})\n"
+        f'train_dataloader = dict(dataset={dataset})\n'
+        'train_cfg = dict(max_iters=1)\n'
+        'val_cfg = val_dataloader = val_evaluator = test_cfg = test_dataloader = test_evaluator = None\n'
+    )
+    mim('train', package, tmp_path / 'mine.py', '--gpus', '0', '--work-dir', tmp_path / 'work')
+    expected = load_model(request.getfixturevalue(run_name) / 'model.pth').classes
+    assert load_model(tmp_path / 'work/iter_1.pth').classes == expected
 
 
 @pytest.mark.parametrize('script, last', [('train', '--work-dir=a b'), ('test', 'a b')])

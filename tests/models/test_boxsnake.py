@@ -108,7 +108,9 @@ def test_vertex_attention_equals_mmcv():
     theirs.load_state_dict(ours.state_dict())
     shapes, encoding, images = [(9, 14), (2, 3)], SinePositionalEncoding(8, normalize=True), torch.tensor([0, 2, 2])
     levels = [torch.randn(3, 16, *shape, requires_grad=True) for shape in shapes]
-    queries, vertices, embedding = (torch.rand(*shape, requires_grad=True) for shape in [(3, 5, 16), (3, 5, 2), (2, 16)])
+    queries, vertices, embedding = (
+        torch.rand(*shape, requires_grad=True) for shape in [(3, 5, 16), (3, 5, 2), (2, 16)]
+    )
     cells = [each + encoding(None, each) + own[:, None, None] for each, own in zip(levels, embedding)]
     expected = theirs(
         queries,

@@ -42,5 +42,12 @@ def run(args: Namespace) -> None:
         # Our time follows the number of boxes and SAM's hardly does, so both get the image nearest the mean.
         mean = np.mean([len(boxes) for _, boxes in examples])
         example = min(examples, key=lambda each: abs(len(each[1]) - mean))
-        jobs = {'ours': partial(_ours, model, *example), 'SAM ViT-B': partial(_sam, network.to(DEVICE), processor, *example)}
-        compare(f'annotate: an image of {data.name} with {len(example[1])} boxes; the mean is {mean:.1f}', jobs, args.repeats)
+        jobs = {
+            'ours': partial(_ours, model, *example),
+            'SAM ViT-B': partial(_sam, network.to(DEVICE), processor, *example),
+        }
+        compare(
+            f'annotate: an image of {data.name} with {len(example[1])} boxes; the mean is {mean:.1f}',
+            jobs,
+            args.repeats,
+        )

@@ -61,7 +61,9 @@ def run(args: Namespace) -> None:
         torch.nn.init.normal_(layer.move.layers[-1].weight, std=0.005)
         torch.nn.init.normal_(layer.cross_attention.sampling_offsets.weight, std=0.05)
     images = Images(torch.zeros(2, 3, *PADDED_SHAPE, device=DEVICE), [SHAPE] * 2, preprocessor.mean, preprocessor.std)
-    levels = [torch.randn(2, *(side // stride for side in PADDED_SHAPE), 256, device=DEVICE) for stride in (4, 8, 16, 32)]
+    levels = [
+        torch.randn(2, *(side // stride for side in PADDED_SHAPE), 256, device=DEVICE) for stride in (4, 8, 16, 32)
+    ]
     pyramid = Pyramid(tuple(level.permute(0, 3, 1, 2).requires_grad_() for level in levels), levels[2], images)
     forms = {'ours': lambda *inputs: head(*inputs).polygons, "mmcv's attention": partial(on_mmcv, head)}
     with torch.no_grad():

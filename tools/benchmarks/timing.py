@@ -37,7 +37,9 @@ def peak_bytes(job: Job) -> int:
         return torch.cuda.max_memory_allocated() - held
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         job()
-    events = sorted((each for each in profile.kineto_results.events() if each.nbytes()), key=lambda each: each.start_ns())
+    events = sorted(
+        (each for each in profile.kineto_results.events() if each.nbytes()), key=lambda each: each.start_ns()
+    )
     return max(accumulate((each.nbytes() for each in events), initial=0))
 
 

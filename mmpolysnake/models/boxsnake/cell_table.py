@@ -68,7 +68,9 @@ class CellTable:
             origins = self.starts + images.int().view(-1, 1, 1, 1, 1) * width * height + FRAME * (width + 1)
             upper = origins + y * width + x
             lefts = torch.stack([upper, upper + width], -1)
-            is_read = torch.zeros_like(self.sources[:, 0], dtype=torch.bool).index_fill_(0, lefts.flatten().long(), True)
+            is_read = torch.zeros_like(self.sources[:, 0], dtype=torch.bool).index_fill_(
+                0, lefts.flatten().long(), True
+            )
             is_read = is_read | is_read.roll(1)
             rows = (is_read.cumsum(0) - 1).int().index_select(0, lefts.flatten()).view_as(lefts)
             sources = self.sources[is_read]

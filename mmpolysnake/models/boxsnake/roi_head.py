@@ -52,7 +52,9 @@ class PolygonRoIHead(StandardRoIHead):
 
     def _bbox_forward(self, x: Sequence[Tensor], rois: Tensor) -> dict:
         # Compiled mmcv's RoIAlign ignores strides, and MMDetection would round the RoIs to the features' precision.
-        return super()._bbox_forward([level.float().contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]], rois)
+        return super()._bbox_forward(
+            [level.float().contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]], rois
+        )
 
     def loss(self, x: Pyramid, proposals: list[InstanceData], samples: SampleList) -> dict:
         sampled = []

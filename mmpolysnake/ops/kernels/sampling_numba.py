@@ -8,7 +8,9 @@ from .numba_support import launch, parallel, summing
 
 
 @parallel
-def _forward(values: np.ndarray, rows: np.ndarray, fractions: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+def _forward(
+    values: np.ndarray, rows: np.ndarray, fractions: np.ndarray, weights: np.ndarray, sums: np.ndarray
+) -> None:
     for query in prange(len(rows)):  # type: ignore[attr-defined]
         sums[query] = 0
         for head, point in np.ndindex(weights.shape[1:]):

@@ -99,7 +99,9 @@ def backward_kernel(
     tl.atomic_add(values_grad + bottom + step, lower * right, mask=mask)
     fall = on_bottom - on_top
     tl.store(weights_grad + sample, tl.sum(pull * (on_top + down * fall), 1)[:, None], mask=is_sample)
-    tl.store(fractions_grad + 2 * sample, tl.sum(upper * across_top + lower * across_bottom, 1)[:, None], mask=is_sample)
+    tl.store(
+        fractions_grad + 2 * sample, tl.sum(upper * across_top + lower * across_bottom, 1)[:, None], mask=is_sample
+    )
     tl.store(fractions_grad + 2 * sample + 1, weight * tl.sum(pull * fall, 1)[:, None], mask=is_sample)
 
 
