@@ -90,7 +90,7 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
         _step(loader.dataset.pipeline, 'Resize').scale = (side, side)
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
     cfg.model.get('roi_head', cfg.model).bbox_head.num_classes = len(train.classes)
-    cfg.train_cfg.max_iters = int(np.clip(round(400 + 40 * math.sqrt(objects), -2), 500, 30_000))
+    cfg.train_cfg.max_iters = int(np.clip(round(400 + 35 * math.sqrt(objects), -2), 500, 30_000))
     return cfg
 
 

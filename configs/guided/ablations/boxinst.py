@@ -29,7 +29,8 @@ model = dict(
         num_layers=3,
         feat_channels=8,
         topk_masks_per_img=16,
-        warmup_iters=400,
+        size_of_interest=2,  # our images are a quarter of the size that the default suits
+        warmup_iters=1000,
         mask_feature_head=dict(
             in_channels=64,
             feat_channels=64,
@@ -52,7 +53,7 @@ model = dict(
     ),
 )
 # At the common rate, the generated mask weights saturate within 50 iterations and never recover.
-optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(controller=dict(lr_mult=0.03), mask_head=dict(lr_mult=0.3))))
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(controller=dict(lr_mult=0.1))))
 train_dataloader = dict(
     dataset=dict(
         _base_.train_dataloader.dataset.dataset,
