@@ -91,6 +91,13 @@ def to_rle(segmentation: Any, height: int, width: int) -> dict:
     return coco_mask.merge(coco_mask.frPyObjects([np.ravel(part).tolist() for part in segmentation], height, width))
 
 
+def mask_fields(mask: np.ndarray) -> dict:
+    """A boolean mask as the ``bbox``, ``area`` and ``segmentation`` of an annotation, ready for JSON."""
+    code = coco_mask.encode(np.asfortranarray(mask).view(np.uint8))
+    segmentation = dict(size=code['size'], counts=code['counts'].decode())
+    return dict(bbox=coco_mask.toBbox(code).tolist(), area=int(coco_mask.area(code)), segmentation=segmentation)
+
+
 def to_parts(segmentation: Any) -> list[np.ndarray]:
     """A COCO segmentation as (K, 2) outlines. A run-length code loses its holes."""
     if not isinstance(segmentation, dict):

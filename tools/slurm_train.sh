@@ -5,7 +5,9 @@ set -eu
 GPUS=${GPUS:-8}
 GPUS_PER_NODE=${GPUS_PER_NODE:-$((GPUS < 8 ? GPUS : 8))}
 
+# Without --nodes, srun takes --ntasks-per-node as a limit, and may spread the job and claim GPUs that it leaves idle.
 # SRUN_ARGS is unquoted so that it can hold several options.
 exec srun --partition="$1" --job-name="$2" --gres="gpu:$GPUS_PER_NODE" --ntasks="$GPUS" \
+    --nodes=$(((GPUS + GPUS_PER_NODE - 1) / GPUS_PER_NODE)) \
     --ntasks-per-node="$GPUS_PER_NODE" --cpus-per-task="${CPUS_PER_TASK:-5}" --kill-on-bad-exit=1 ${SRUN_ARGS:-} \
     "${PYTHON:-python}" -u "$(dirname "$0")/train.py" "$3" --work-dir="$4" --launcher slurm "${@:5}"

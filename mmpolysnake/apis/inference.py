@@ -94,10 +94,9 @@ def outline_boxes(model: TrainedModel, image: np.ndarray, boxes: np.ndarray) -> 
 @torch.inference_mode()
 def detect(model: TrainedModel, image: np.ndarray, min_score: float) -> InstanceData:
     """Every detection that scores above ``min_score``, with polygons but no masks."""
-    extent, network = np.array(image.shape[1::-1]), model.network
-    size = np.maximum(np.round(extent * model.zoom_for(extent)), 1).astype(int)
-    pixels = cut_out(image, [0, 0, *extent], tuple(size.tolist()))
-    batch = _batch(model, [pixels], ori_shape=image.shape[:2], scale_factor=tuple((size / extent).tolist()))
+    pixels, network = model.sees(image), model.network
+    scale_factor = tuple(np.divide(pixels.shape[1::-1], image.shape[1::-1]).tolist())
+    batch = _batch(model, [pixels], ori_shape=image.shape[:2], scale_factor=scale_factor)
     features, samples = network.pyramid(batch['inputs'], batch['data_samples']), batch['data_samples']
     scores_and_offsets, metas = network.rpn_head(features.levels), [samples[0].metainfo]
     settings = network.test_cfg.rpn.copy()

@@ -14,6 +14,7 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, TASK_UTILS, DefaultScope
 
 from .. import registry  # noqa: F401
+from ..datasets.images import cut_out
 from ..engine.checkpoint import FORMAT_VERSION, load_weights, read_checkpoint
 from ..errors import InputError
 from ..files import atomic
@@ -52,6 +53,13 @@ class TrainedModel:
         if scale := self.resize.get('scale'):
             return min(max(scale) / extent.max(), min(scale) / extent.min())
         return self.resize.get('scale_factor', 1.0)
+
+    def sees(self, image: np.ndarray) -> np.ndarray:
+        """The whole image as the test pipeline would resize it."""
+        extent, scale = np.array(image.shape[1::-1]), self.resize.get('scale')
+        is_stretched = scale and not self.resize.get('keep_ratio')
+        size = np.array(scale) if is_stretched else np.maximum(np.round(extent * self.zoom_for(extent)), 1).astype(int)
+        return cut_out(image, [0, 0, *extent], tuple(size.tolist()))
 
 
 def _without(config: Any, keys: tuple[str, ...]) -> Any:

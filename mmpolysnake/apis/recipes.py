@@ -14,6 +14,7 @@ from ..datasets.labels import Labels, class_metainfo, corners
 from ..datasets.mask_folder import MaskFolder, code_of, read_mask_split, read_mask_splits
 from ..datasets.masks import IGNORE, MaskCode, describe
 from ..datasets.readers import choose_split, read_split, read_splits
+from ..engine.data_defaults import fill_classes
 from ..errors import InputError
 from ..paths import config_path
 
@@ -89,7 +90,7 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         _step(loader.dataset.pipeline, 'Resize').scale = (side, side)
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
-    cfg.model.get('roi_head', cfg.model).bbox_head.num_classes = len(train.classes)
+    fill_classes(cfg)
     cfg.train_cfg.max_iters = int(np.clip(round(400 + 35 * math.sqrt(objects), -2), 500, 30_000))
     return cfg
 
@@ -127,7 +128,7 @@ def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:
             scale_factor=zoom, interpolation='area' if zoom < 1 else 'bilinear'
         )
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
-    cfg.model.decode_head.num_classes = len(code.classes)
+    fill_classes(cfg)
     if validation and len(code.classes) > 2:
         cfg.val_evaluator = cfg.test_evaluator = [*cfg.val_evaluator, dict(type='IoUMetric')]
     return cfg

@@ -5,24 +5,15 @@ import numpy as np
 import shapely
 import torch
 from mmseg.structures import SegDataSample
-from pycocotools import mask as coco_mask
 
-from ..datasets.images import cut_out
-from ..geometry import GRID, polygons_in
+from ..geometry import GRID, mask_fields, polygons_in
 from .model_file import TrainedModel
-
-
-def _input_size(model: TrainedModel, extent: np.ndarray) -> np.ndarray:
-    if model.resize.get('scale') and not model.resize.get('keep_ratio'):
-        return np.array(model.resize['scale'])
-    return np.maximum(np.round(extent * model.zoom_for(extent)), 1).astype(int)
 
 
 @torch.inference_mode()
 def class_margins(model: TrainedModel, image: np.ndarray) -> np.ndarray:
     """(classes - 1, h, w): for each class but the first, by how much it leads. Positive where it is predicted."""
-    extent = np.array(image.shape[1::-1])
-    pixels = cut_out(image, [0, 0, *extent], tuple(_input_size(model, extent).tolist()))
+    pixels = model.sees(image)
     sample = SegDataSample(metainfo=dict(img_shape=pixels.shape[:2], ori_shape=image.shape[:2]))
     batch = dict(inputs=[torch.from_numpy(pixels).permute(2, 0, 1)], data_samples=[sample])
     scores = model.network.test_step(batch)[0].seg_logits.data
@@ -52,17 +43,12 @@ def segment(model: TrainedModel, image: np.ndarray, tolerance: float) -> list[tu
     """
     results = []
     for label, margin in enumerate(class_margins(model, image), 1):
-        code = coco_mask.encode(np.asfortranarray(margin > 0).view(np.uint8))
-        if area := int(coco_mask.area(code)):
+        fields = mask_fields(margin > 0)
+        if fields['area']:
             rings = [
                 [shapely.get_coordinates(ring)[:-1] for ring in shapely.get_rings(each)]
                 for each in regions(margin, tolerance)
             ]
-            fields = dict(
-                bbox=coco_mask.toBbox(code).tolist(),
-                area=area,
-                segmentation=dict(size=code['size'], counts=code['counts'].decode()),
-                outlines=[[ring.tolist() for ring in region] for region in rings],
-            )
+            fields['outlines'] = [[ring.tolist() for ring in region] for region in rings]
             results.append((label, [ring for region in rings for ring in region], fields))
     return results

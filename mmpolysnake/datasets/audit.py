@@ -1,9 +1,9 @@
 """What is wrong with a data set, and what is merely unusual."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import InputError
 from .images import MAX_PIXELS
@@ -11,6 +11,8 @@ from .labels import Labels, corners, segmentation_of
 
 MAX_OBJECTS_PER_IMAGE = 20_000
 MAX_COORDINATE = 10**6  # pycocotools takes memory in proportion to an outline's length
+
+T = TypeVar('T')
 
 
 def _are_numbers(values: Any) -> bool:
@@ -73,25 +75,36 @@ def without_faulty_objects(labels: Labels) -> Labels:
     return Labels(labels.source, labels.coco | dict(annotations=sound), labels.files)
 
 
+def errors_from(check: Callable[[T], object], items: Iterable[T]) -> dict[T, str]:
+    """What ``check`` refuses, by item. Decoders release the interpreter, so it runs on a few threads."""
+
+    def error_of(item: T) -> tuple[T, str | None]:
+        try:
+            check(item)
+        except InputError as error:
+            return item, str(error)
+        return item, None
+
+    with ThreadPoolExecutor(4) as pool:
+        return {item: error for item, error in pool.map(error_of, items) if error}
+
+
 def bad_images(labels: Labels) -> dict[Any, str]:
     """Decode every image. By id, what is wrong with each that is missing, damaged, or at odds with its labels."""
 
-    def error_of(image_id: Any) -> str | None:
+    def check(image_id: Any) -> None:
         file = labels.files[image_id]
-        try:
-            width, height = file.verify()
-        except InputError as error:
-            return str(error)
+        width, height = file.verify()
         if file.size and sorted(file.size) != sorted((width, height)):
             # Either the image was resized after labelling, or the stated size is wrong. Only the first is safe.
             for annotation in labels.by_image[image_id]:
                 if any(far > 1.1 * side for far, side in zip(corners(annotation)[2:], file.size)):
                     stated = f'{file.size[0]}x{file.size[1]}'
-                    return f'{file.path} is {width}x{height}, but its labels say {stated} and yet reach beyond that'
-        return None
+                    raise InputError(
+                        f'{file.path} is {width}x{height}, but its labels say {stated} and yet reach beyond that'
+                    )
 
-    with ThreadPoolExecutor(4) as pool:
-        return {key: error for key, error in zip(labels.files, pool.map(error_of, labels.files)) if error}
+    return errors_from(check, labels.files)
 
 
 def image_errors(labels: Labels) -> list[str]:

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +10,7 @@ from . import audit
 from .images import SUFFIXES, ImageFile, open_image, visible_files
 from .masks import MaskCode, infer_code
 from .readers import choose_split
-from .readers.common import read_json, split_of
-
-_SPLIT_NAMES = {'train', 'training', 'val', 'valid', 'validation', 'test', 'testing'}
+from .readers.common import SPLIT_WORDS, read_json, split_of
 
 
 @dataclass
@@ -32,16 +29,8 @@ class MaskFolder:
 
     def errors(self, exif: str | None) -> list[str]:
         """Decode every image, and name each that is damaged or at odds with its mask."""
-
-        def error_of(pair: tuple[Path, Path]) -> str | None:
-            try:
-                self.image_file(*pair, exif).verify()
-            except InputError as error:
-                return str(error)
-            return None
-
-        with ThreadPoolExecutor(4) as pool:
-            return self.problems + list(filter(None, pool.map(error_of, self.pairs)))
+        errors = audit.errors_from(lambda pair: self.image_file(*pair, exif).verify(), self.pairs)
+        return [*self.problems, *errors.values()]
 
 
 def _folders(root: Path) -> dict[str, tuple[Path, Path]]:
@@ -49,9 +38,9 @@ def _folders(root: Path) -> dict[str, tuple[Path, Path]]:
     if not root.is_dir():
         return {}
     whole = (root / 'masks').is_dir()
-    named = [
-        path.name for path in sorted((root / 'masks' if whole else root).iterdir()) if path.name.lower() in _SPLIT_NAMES
-    ]
+    names = [path.name for path in sorted((root / 'masks' if whole else root).iterdir())]
+    # Of two names for one split the later wins, so trainval never takes the place of train.
+    named = [name for word in SPLIT_WORDS for name in names if name.lower() == word]
     found = {
         split_of(Path(name)): (root / 'images' / name, root / 'masks' / name)
         if whole

@@ -6,10 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
-from pycocotools import mask as coco_mask
 
 from ..files import write_text
-from ..geometry import draw_parts
+from ..geometry import draw_parts, mask_fields
 from ..visualization.overlays import save
 
 CLASSES = ('star', 'crescent', 'cross')
@@ -67,9 +66,7 @@ def write_scenes(folder: Path, count: int, seed: int | list[int], side: int = 12
         save(Image.fromarray(np.any([mask for _, mask in objects], 0)), folder / 'masks' / name)
         images.append(dict(id=index + 1, file_name=f'images/{name}', width=side, height=side))
         for label, mask in objects:
-            code = coco_mask.encode(np.asfortranarray(mask).view(np.uint8))
-            fields = dict(bbox=coco_mask.toBbox(code).tolist(), area=int(mask.sum()), iscrowd=0)
-            fields['segmentation'] = dict(size=code['size'], counts=code['counts'].decode())
+            fields = mask_fields(mask) | dict(iscrowd=0)
             annotations.append(dict(id=len(annotations) + 1, image_id=index + 1, category_id=label + 1, **fields))
     coco = dict(info={}, images=images, categories=[dict(id=key, name=name) for key, name in enumerate(CLASSES, 1)])
     boxes = [{key: value for key, value in each.items() if key != 'segmentation'} for each in annotations]

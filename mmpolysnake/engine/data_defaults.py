@@ -20,10 +20,13 @@ def _datasets(cfg: Any, loaders: tuple[str, ...], kind: str) -> Iterator[Any]:
             dataset = dataset.get('dataset')
 
 
-def fill_from_data(cfg: Any) -> None:
-    """Give the model and each of our data sets the training file's classes, and a guide its cache folder."""
+def fill_guide_cache(cfg: Any) -> None:
     for guided in _datasets(cfg, ('train_dataloader',), 'GuidedDataset'):
         guided.setdefault('cache_dir', str(Path(cfg.work_dir, 'guide')))
+
+
+def fill_classes(cfg: Any) -> None:
+    """Give the model and each of our data sets the training file's classes."""
     for train in _datasets(cfg, ('train_dataloader',), 'LabelDataset'):
         metainfo = train.get('metainfo') or {}
         if 'classes' not in metainfo:

@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..files import atomic, write_text
 from .checkpoint import FORMAT_VERSION, load_weights, read_checkpoint, to_plain
 from .config_text import TextSafeConfig
-from .data_defaults import fill_from_data
+from .data_defaults import fill_classes, fill_guide_cache
 from .hooks import FiniteLossHook, NotFiniteError, ReseedHook, SameBuffersHook
 
 # What a run may start without when `load_from` names another model, such as MMDetection's Mask R-CNN.
@@ -41,7 +41,8 @@ class PolySnakeRunner(Runner):
     @classmethod
     def from_cfg(cls, cfg: Any) -> Runner:
         cfg = TextSafeConfig(cfg.to_dict(), cfg_text='-', filename=getattr(cfg, 'filename', None))
-        fill_from_data(cfg)
+        fill_classes(cfg)
+        fill_guide_cache(cfg)
         cpu_training.adapt_config(cfg)
         return super().from_cfg(cfg)
 

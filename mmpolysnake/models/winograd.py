@@ -96,12 +96,12 @@ class _Convolution(torch.autograd.Function):
 class WinogradConv2d(nn.Conv2d):
     """A 3x3 convolution that keeps the map's size. It is ``nn.Conv2d`` itself on a GPU and in mixed precision."""
 
-    def forward(self, maps: Tensor) -> Tensor:
+    def _conv_forward(self, maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         is_plain = maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_cpu_enabled()
         # On a small map, transforming the kernels would take longer than the products.
         if is_plain and maps.numel() >= 2 * self.in_channels * self.out_channels and not torch.jit.is_tracing():
-            return _Convolution.apply(maps, self.weight, self.bias)
-        return super().forward(maps)
+            return _Convolution.apply(maps, weight, bias)
+        return super()._conv_forward(maps, weight, bias)
 
 
 def use_winograd(model: nn.Module) -> None:

@@ -133,3 +133,11 @@ def test_a_window_keeps_image_and_mask_together(zoom):
         labels, bright = window['gt_seg_map'], window['img'][..., 0] > 127
         assert labels.shape == (64, 64) and (bright != labels)[labels != 255].sum() < 0.1 * (labels == 1).sum()
         assert np.argwhere(bright & (labels != 255)).mean(0) == pytest.approx(np.argwhere(labels == 1).mean(0), abs=0.6)
+
+
+@pytest.mark.parametrize('names, chosen', [(['trainval', 'test'], 'trainval'), (['train', 'trainval', 'val'], 'train')])
+def test_trainval_is_the_training_split_unless_there_is_a_train(tmp_path, names, chosen):
+    for name in names:
+        for kind in ('images', 'masks'):
+            write_image(tmp_path / name / kind / 'a.png')
+    assert read_mask_split(tmp_path, 'train').source == tmp_path / chosen / 'masks'

@@ -97,5 +97,12 @@ def test_slurm_scripts_pass_their_arguments_whole(tmp_path, script, last):
     words = call(
         ROOT / f'tools/slurm_{script}.sh', 'gpu', 'my job', 'my config.py', 'a b', GPUS='16', PATH=tmp_path
     ).splitlines()
-    assert {'--partition=gpu', '--job-name=my job', '--ntasks=16', '--ntasks-per-node=8', '--gres=gpu:8'} <= set(words)
+    assert {
+        '--partition=gpu',
+        '--job-name=my job',
+        '--ntasks=16',
+        '--nodes=2',
+        '--ntasks-per-node=8',
+        '--gres=gpu:8',
+    } <= set(words)
     assert words[-4:] == ['my config.py', last, '--launcher', 'slurm']

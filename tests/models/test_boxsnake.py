@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import shapely
 import torch
-from helpers import TINY_BOXES, build, det_batch, losses_of, without_gradient
+from helpers import TINY_BOXES, build, det_batch, load, losses_of, without_gradient
 from mmcv.ops import MultiScaleDeformableAttention
 from mmdet.models.layers import SinePositionalEncoding
+from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
 from pycocotools import mask as coco_mask
 
@@ -125,6 +126,27 @@ def test_vertex_attention_equals_mmcv():
         for value, module in [(found, ours), (expected, theirs)]
     )
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize('options', [{}, dict(norm_eval=False), dict(avg_down=True)], ids=str)
+def test_the_quicker_backbone_and_neck_equal_mmdetections(options):
+    settings = {f'model.backbone.{key}': value for key, value in options.items()}
+    ours = build('boxsnake/boxsnake_r50_fpn_1x_coco.py', **settings).train()
+    config = load('boxsnake/boxsnake_r50_fpn_1x_coco.py', **settings).model
+    stock = torch.nn.Sequential(MODELS.build(config.backbone), MODELS.build(config.neck)).train()
+    for name, value in ours.backbone.state_dict().items():
+        if 'bn' in name and value.ndim:
+            value.uniform_(*((0.5, 1) if name.endswith(('var', 'weight')) else (-0.2, 0.2)))
+    ours, images = torch.nn.Sequential(ours.backbone, ours.neck), torch.randn(1, 3, 160, 128)
+    stock.load_state_dict(ours.state_dict())
+    results = []
+    for model in (ours, stock):
+        finest = model(images)[0]
+        learning = list(model[0].layer2.parameters())
+        results.append([finest, *torch.autograd.grad(finest.square().sum(), learning)])
+    for found, expected in zip(*results):
+        assert (found - expected).norm() < 2e-2 * expected.norm()
+    assert (results[0][0] - results[1][0]).norm() < 1e-4 * results[1][0].norm()
 
 
 def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():

@@ -48,7 +48,7 @@ def time_recipes(paths: list[str]) -> np.ndarray:
         steps.append(partial(model.train_step, batch, build_optim_wrapper(model, cfg.optim_wrapper)))
         model = MODELS.build(cfg.model).to(get_device()).eval().requires_grad_(False)
         heads.append(partial(model.decode_head, model.extract_feat(torch.randn(1, 3, 512, 512).to(get_device()))))
-    return np.median([seconds(*jobs, repeats=7) for jobs in (steps, heads)], 2).T
+    return np.median([seconds(*jobs, repeats=8)[:, 1:] for jobs in (steps, heads)], 2).T
 
 
 def main() -> None:

@@ -24,7 +24,18 @@ def _batch(count: int, shape: tuple[int, int]) -> dict:
     )
 
 
+def _multiplications(config: str) -> float:
+    """Billions of them, in the convolutions for one 256x256 image."""
+    model, counts = build(config)[0].eval(), []
+    for conv in model.modules():
+        if isinstance(conv, torch.nn.Conv2d):
+            conv.register_forward_hook(lambda conv, _, maps: counts.append(maps.numel() * conv.weight[0].numel()))
+    model.test_step(_batch(1, (256, 256)))
+    return sum(counts) / 1e9
+
+
 def run(args: Namespace) -> None:
+    print('\nGMAC at 256x256:', *(f'{name} {_multiplications(config):.1f}' for name, config in CONFIGS.items()))
     for count, shape in [(4, (256, 256)), (1, (1024, 2048))]:
         steps, predictions = {}, {}
         for name, config in CONFIGS.items():

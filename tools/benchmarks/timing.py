@@ -16,16 +16,16 @@ Job = Callable[[], object]
 DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'
 
 
-def seconds(*jobs: Job, repeats: int = 5) -> np.ndarray:
-    """(jobs, repeats) wall times after a warm-up. The jobs take turns, so that drift falls on all alike."""
-    times = np.zeros((len(jobs), repeats + 1))
-    for repeat, index in np.ndindex(repeats + 1, len(jobs)):
+def seconds(*jobs: Job, repeats: int) -> np.ndarray:
+    """(jobs, repeats) wall times. The jobs take turns, so that drift falls on all alike."""
+    times = np.zeros((len(jobs), repeats))
+    for repeat, index in np.ndindex(repeats, len(jobs)):
         start = time.perf_counter()
         jobs[index]()
         if DEVICE == 'cuda':
             torch.cuda.synchronize()
         times[index, repeat] = time.perf_counter() - start
-    return times[:, 1:]
+    return times
 
 
 def peak_bytes(job: Job) -> int:
@@ -45,11 +45,12 @@ def peak_bytes(job: Job) -> int:
 
 def compare(work: str, jobs: dict[str, Job], repeats: int) -> np.ndarray:
     """Print each job's median time and range, its peak memory, and its time over the first job's, round by round."""
+    peaks = {name: peak_bytes(job) for name, job in jobs.items()}  # also the warm-up
     times = seconds(*jobs.values(), repeats=repeats)
     print(f'\n{work}')
-    for (name, job), row in zip(jobs.items(), times):
+    for name, row in zip(jobs, times):
         low, middle, high = 1000 * np.quantile(row, [0, 0.5, 1])
-        line = f'  {name:<36}{middle:10.2f} ms ({low:.2f} to {high:.2f}), {peak_bytes(job) / 2**20:.1f} MiB'
+        line = f'  {name:<36}{middle:10.2f} ms ({low:.2f} to {high:.2f}), {peaks[name] / 2**20:.1f} MiB'
         if name != next(iter(jobs)):
             line += '; ratio {1:.2f} ({0:.2f} to {2:.2f})'.format(*np.quantile(row / times[0], [0, 0.5, 1]))
         print(line, flush=True)

@@ -18,6 +18,7 @@ from ..images import SUFFIXES, ImageFile
 from ..labels import Labels
 
 MAX_LABEL_BYTES = 2**31
+SPLIT_WORDS = ('trainval', 'training', 'train', 'validation', 'valid', 'val', 'testing', 'test')
 
 
 def read_text(path: Path) -> str:
@@ -54,7 +55,7 @@ def stated_size(width: Any, height: Any, where: str) -> tuple[int, int] | None:
 def split_of(path: Path) -> str:
     """The split that a relative path's words name, the innermost first."""
     for word in re.findall('[a-z]+', path.as_posix().lower())[::-1]:
-        if word in ('train', 'training', 'trainval', 'val', 'valid', 'validation', 'test', 'testing'):
+        if word in SPLIT_WORDS:
             return {'tr': 'train', 'va': 'val', 'te': 'test'}[word[:2]]
     return 'train'
 

@@ -76,4 +76,4 @@ class CellTable:
             sources = self.sources[is_read]
             is_real, sources = sources[:, 0] >= 0, sources.clamp(min=0)
         cells = F.embedding(sources[:, 0], self.features, sparse=True)
-        return cells + F.embedding(sources[:, 1:], self.halves).flatten(1), is_real, rows, points - corners
+        return cells.add_(F.embedding(sources[:, 1:], self.halves).flatten(1)), is_real, rows, points - corners

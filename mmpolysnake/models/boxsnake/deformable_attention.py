@@ -25,7 +25,7 @@ class VertexAttention(MultiScaleDeformableAttention):
         weights = self.attention_weights(queries).float().unflatten(2, (heads, -1)).softmax(-1)
         features, is_real, rows, fractions = cells.read(vertices, offsets, images)
         attended = sum_of_samples(
-            (self.value_proj(features).float() * is_real[:, None]).unflatten(1, (heads, -1)),
+            self.value_proj(features).float().mul_(is_real[:, None]).unflatten(1, (heads, -1)),
             rows.view(count * corners, heads, -1, 2),
             fractions.reshape(count * corners, heads, -1, 2),
             weights.expand(count, -1, -1, -1).flatten(0, 1),

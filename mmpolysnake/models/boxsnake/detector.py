@@ -11,6 +11,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from ...geometry import outline_in_box
+from ..folded_norms import fold_norms
 from ..winograd import use_winograd
 from .pyramid import Images, Pyramid
 
@@ -37,6 +38,7 @@ class BoxSnake(TwoStageDetector):
         super().__init__(**kwargs)
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
         use_winograd(self)
+        fold_norms(self)
 
     def pyramid(self, inputs: Tensor, samples: SampleList) -> Pyramid:
         stages, preprocessor = self.backbone(inputs), self.data_preprocessor

@@ -19,13 +19,25 @@ class _Decoder(nn.Module):
     stride: The stride of the output, a power of two.
     """
 
-    def __init__(self, in_channels: Sequence[int], in_strides: Sequence[int], stride: int) -> None:
+    def __init__(
+        self,
+        in_channels: Sequence[int],
+        in_strides: Sequence[int],
+        stride: int,
+        out_channels: int,
+        channels: int,
+        norm_cfg: dict,
+    ) -> None:
         super().__init__()
         if len(in_strides) != len(in_channels) or any(each & (each - 1) or each < 1 for each in in_strides):
             raise ValueError(f'in_strides must be a power of two for each of {in_channels}, got {in_strides}')
         self.in_channels, self.in_strides = in_channels, in_strides
         top = max(in_strides)
         self.strides = [top >> halvings for halvings in range(round(math.log2(top / min(stride, top))) + 1)]
+        self._add_layers(out_channels, channels, norm_cfg)
+
+    def _add_layers(self, out_channels: int, channels: int, norm_cfg: dict) -> None:
+        raise NotImplementedError
 
     def width_at(self, stride: int) -> int:
         return sum(width for width, each in zip(self.in_channels, self.in_strides) if each == stride)
@@ -43,20 +55,10 @@ def _double(maps: Tensor, skip: Tensor | None) -> Tensor:
 class UNetDecoder(_Decoder):
     """The published decoder. For each halving: upsample, join the skip, 3x3 conv, ReLU, 3x3 conv, norm, ReLU.
 
-    Args:
-        channels: The width at stride 4. It doubles with the stride, up to four times this.
+    ``channels`` is the width at stride 4. It doubles with the stride, up to four times that.
     """
 
-    def __init__(
-        self,
-        in_channels: Sequence[int],
-        in_strides: Sequence[int],
-        stride: int,
-        out_channels: int,
-        channels: int,
-        norm_cfg: dict,
-    ) -> None:
-        super().__init__(in_channels, in_strides, stride)
+    def _add_layers(self, out_channels: int, channels: int, norm_cfg: dict) -> None:
         self.blocks, width = nn.ModuleList(), self.width_at(self.strides[0])
         for each in self.strides[1:] or self.strides:
             inputs = width + (self.width_at(each) if each < self.strides[0] else 0)
@@ -80,17 +82,7 @@ class SumDecoder(_Decoder):
     """A lighter decoder of one width, which adds the skips. It also folds in the level at half the output's stride,
     since a polygon needs to know where in its patch the edge lies."""
 
-    def __init__(
-        self,
-        in_channels: Sequence[int],
-        in_strides: Sequence[int],
-        stride: int,
-        out_channels: int,
-        channels: int,
-        norm_cfg: dict,
-    ) -> None:
-        super().__init__(in_channels, in_strides, stride)
-
+    def _add_layers(self, out_channels: int, channels: int, norm_cfg: dict) -> None:
         def conv(inputs: int, kernel: int, step: int = 1) -> nn.Module:
             return ConvModule(inputs, channels, kernel, step, kernel // 2, norm_cfg=norm_cfg)
 

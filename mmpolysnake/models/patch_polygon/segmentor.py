@@ -12,6 +12,7 @@ from mmseg.structures import SegDataSample
 from mmseg.utils import SampleList
 from torch import Tensor
 
+from ..winograd import use_winograd
 from .heads import PatchPolygonHead
 from .patches import Patches, to_logits
 
@@ -29,6 +30,7 @@ class PatchSegmentor(EncoderDecoder):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
+        use_winograd(self)
 
     def patches(self, inputs: Tensor) -> Patches:
         """The prediction for a batch, in memory that is bounded but for the result's."""
