@@ -12,7 +12,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DATASETS, MODELS
 
 from mmpolysnake.datasets.readers import read_split
-from mmpolysnake.geometry import to_parts
+from mmpolysnake.segmentations import to_parts
 
 CONFIGS = sorted(str(path.relative_to(ROOT / 'configs')) for path in ROOT.glob('configs/[!_]*/**/*.py'))
 

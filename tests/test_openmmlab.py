@@ -14,7 +14,7 @@ from mmseg.apis import MMSegInferencer
 from PIL import Image
 
 from mmpolysnake.compat import mmcv_ops
-from mmpolysnake.geometry import draw_parts
+from mmpolysnake.segmentations import draw_parts
 
 IS_COMPILED = not import_module('mmcv._ext').__file__.endswith('.py')
 

@@ -13,7 +13,8 @@ from ..datasets.labels import Labels, corners, segmentation_of
 from ..datasets.readers import read_splits
 from ..errors import InputError
 from ..files import write_text
-from ..geometry import box_corners, simplify, to_parts, visible_box
+from ..geometry import box_corners, simplify, visible_box
+from ..segmentations import to_parts
 from ..visualization.overlays import Shape, overlay, save
 from . import writers
 from .inference import outline_boxes

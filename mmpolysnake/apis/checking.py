@@ -16,7 +16,8 @@ from ..datasets.mask_folder import MaskFolder, code_of, is_mask_folder, read_mas
 from ..datasets.masks import describe
 from ..datasets.readers import read_splits
 from ..errors import InputError
-from ..geometry import box_corners, to_parts, trace
+from ..geometry import box_corners
+from ..segmentations import to_parts, trace
 from ..visualization.overlays import Shape, contact_sheet, overlay, save
 from .outputs import require_free
 

@@ -10,8 +10,9 @@ from ..datasets.readers import read_split
 from ..datasets.scenes import write_scenes
 from ..evaluation.given_boxes import mask_iou
 from ..files import write_text
-from ..geometry import inscribed_ellipse, to_parts
+from ..geometry import inscribed_ellipse
 from ..paths import config_path
+from ..segmentations import to_parts
 from ..visualization.overlays import Shape, contact_sheet, overlay, save
 from .annotation import annotate
 from .fitting import fit

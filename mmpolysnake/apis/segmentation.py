@@ -6,7 +6,8 @@ import shapely
 import torch
 from mmseg.structures import SegDataSample
 
-from ..geometry import GRID, mask_fields, polygons_in
+from ..geometry import GRID, polygons_in
+from ..segmentations import mask_fields
 from .model_file import TrainedModel
 
 

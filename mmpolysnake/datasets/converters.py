@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..files import atomic
-from ..geometry import draw_parts
+from ..segmentations import draw_parts
 from .images import SUFFIXES, ImageFile, open_image, visible_files
 from .readers.common import number, read_text, split_of
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..errors import InputError, name_some
 from . import audit
 from .images import SUFFIXES, ImageFile, open_image, visible_files
-from .masks import MaskCode, infer_code
+from .mask_survey import infer_code
+from .masks import MaskCode
 from .readers import choose_split
 from .readers.common import SPLIT_WORDS, read_json, split_of
 

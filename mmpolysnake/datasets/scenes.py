@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from ..files import write_text
-from ..geometry import draw_parts, mask_fields
+from ..segmentations import draw_parts, mask_fields
 from ..visualization.overlays import save
 
 CLASSES = ('star', 'crescent', 'cross')

@@ -8,7 +8,7 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import HorizontalBoxes
 from mmdet.structures.mask import PolygonMasks
 
-from ..geometry import to_parts
+from ..segmentations import to_parts
 from .images import ImageFile, cut_out
 
 # A thin object gets more cells across it if it is made squarer. A tiny one gains nothing past this zoom.

@@ -8,7 +8,8 @@ from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 from pycocotools import mask as coco_mask
 
-from ..geometry import inscribed_ellipse, to_rle
+from ..geometry import inscribed_ellipse
+from ..segmentations import to_rle
 
 
 def mask_iou(first: Any, second: Any, shape: Sequence[int]) -> float:

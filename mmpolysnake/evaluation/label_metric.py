@@ -6,7 +6,8 @@ from typing import Any
 from mmdet.evaluation import CocoMetric
 from mmdet.registry import METRICS
 
-from ..geometry import box_corners, to_rle
+from ..geometry import box_corners
+from ..segmentations import to_rle
 
 
 def _with_encoded_polygons(sample: dict) -> dict:

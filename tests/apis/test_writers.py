@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 
 from mmpolysnake.apis import writers
 from mmpolysnake.datasets.readers import read_split, read_splits
-from mmpolysnake.geometry import to_rle
+from mmpolysnake.segmentations import to_rle
 
 NAMES = ['no', '</title><script>&"é: [x]']
 RING = np.zeros((48, 64), np.uint8, order='F')

@@ -12,7 +12,7 @@ from mmengine.config import Config
 from processes import free_port, start
 
 from mmpolysnake.engine.runner import PolySnakeRunner
-from mmpolysnake.geometry import to_parts
+from mmpolysnake.segmentations import to_parts
 
 
 @pytest.fixture

@@ -26,8 +26,9 @@ from mmpolysnake import apis, config_path
 from mmpolysnake.apis import writers
 from mmpolysnake.datasets.readers import read_splits
 from mmpolysnake.evaluation import ForegroundMetric, GivenBoxMetric, LabelMetric
-from mmpolysnake.geometry import draw_parts, inscribed_ellipse
+from mmpolysnake.geometry import inscribed_ellipse
 from mmpolysnake.models.patch_polygon.patches import Patches
+from mmpolysnake.segmentations import draw_parts
 from mmpolysnake.visualization.visualizers import PatchVisualizer, PolygonVisualizer
 
 # Images, objects in each, and their (width, height). What runs a network or Matplotlib gets a tenth of the images.

@@ -20,7 +20,8 @@ from workloads import PUBLISHED, SHAPE, build, objects, positives
 
 from mmpolysnake.compat.cpu_training import adapt_config
 from mmpolysnake.datasets.scenes import scene
-from mmpolysnake.geometry import draw_parts, inscribed_ellipse
+from mmpolysnake.geometry import inscribed_ellipse
+from mmpolysnake.segmentations import draw_parts
 
 MASK_RCNN, BOXINST = 'mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py', 'mmdet::boxinst/boxinst_r50_fpn_ms-90k_coco.py'
 # By name: the config, and whether it is given our memory layout.

@@ -14,7 +14,7 @@ from PIL import Image
 from ...datasets.images import ImageFile
 from ...datasets.labels import Labels, segmentation_of
 from ...files import atomic
-from ...geometry import to_shape
+from ...segmentations import to_shape
 from ...visualization.overlays import save
 
 

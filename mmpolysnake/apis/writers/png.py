@@ -8,7 +8,7 @@ from PIL import Image
 
 from ...datasets.labels import segmentation_of
 from ...files import write_text
-from ...geometry import draw_segmentation
+from ...segmentations import draw_segmentation
 from ...visualization.overlays import distinct_colour, save
 from .common import Page, class_names
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...geometry import to_parts
+from ...segmentations import to_parts
 from ..audit import is_segmentation
 from ..images import ImageFile
 from ..labels import Labels, segmentation_of

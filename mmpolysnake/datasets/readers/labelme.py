@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
-from ...geometry import box_corners, inscribed_ellipse, trace
+from ...geometry import box_corners, inscribed_ellipse
+from ...segmentations import trace
 from ..images import ImageFile
 from .common import Sketch, boxed, image_beside, outlined, stated_size
 

@@ -12,7 +12,8 @@ from mmdet.structures.mask import BaseInstanceMasks, PolygonMasks
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from ...geometry import draw_parts, valid_outline
+from ...geometry import valid_outline
+from ...segmentations import draw_parts
 from .outlines import Outlines
 from .pyramid import Pyramid
 from .supervision import Supervision

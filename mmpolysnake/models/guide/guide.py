@@ -9,7 +9,8 @@ from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from ...datasets.images import cut_out
-from ...geometry import draw_parts, inscribed_ellipse, to_parts, trace
+from ...geometry import inscribed_ellipse
+from ...segmentations import draw_parts, to_parts, trace
 from ...version import __version__
 from ..colour import rgb_to_lab
 from ..edges import follow_edges

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from mmdet.registry import MODELS
 from torch import Tensor
 
-from ...geometry import trace
+from ...segmentations import trace
 from ..boxsnake.outlines import cell_centres, from_unit, sample, to_unit
 from ..boxsnake.snake_head import space_evenly
 from ..boxsnake.supervision import Supervision
