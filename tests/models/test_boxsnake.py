@@ -55,6 +55,16 @@ def test_mixed_precision_keeps_the_geometry(model):
 
 
 @torch.no_grad()
+def test_mixed_precision_does_not_round_the_rois(model):
+    levels, seen = [torch.zeros(1, 64, 8, 8, dtype=torch.bfloat16)] * 4, []
+    for layer in model.roi_head.bbox_roi_extractor.roi_layers:
+        layer.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[1].tolist()))
+    with torch.autocast('cpu', torch.bfloat16):
+        model.roi_head._bbox_forward(levels, torch.tensor([[0, 1001.5, 3, 1030.5, 40]]))
+    assert seen == [[0, 1001.5, 3, 1030.5, 40]]
+
+
+@torch.no_grad()
 def test_predictions_are_valid_polygons_in_the_original_image(model):
     for parameter in model.roi_head.polygon_head.parameters():
         parameter.normal_(0, 0.05)  # tangles the outlines

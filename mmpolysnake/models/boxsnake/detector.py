@@ -26,6 +26,11 @@ def _without_classes(sample: DetDataSample) -> DetDataSample:
     return plain
 
 
+def _in_float32(rpn_head: Any, inputs: Any, outputs: tuple[list[Tensor], ...]) -> tuple[list[Tensor], ...]:
+    """In mixed precision too, since compiled mmcv's NMS takes nothing else on a CPU."""
+    return tuple([level.float() for level in each] for each in outputs)
+
+
 @MODELS.register_module()
 class BoxSnake(TwoStageDetector):
     """Mask R-CNN with a :class:`PolygonRoIHead`.
@@ -39,6 +44,7 @@ class BoxSnake(TwoStageDetector):
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
         use_winograd(self)
         fold_norms(self)
+        self.rpn_head.register_forward_hook(_in_float32)
 
     def pyramid(self, inputs: Tensor, samples: SampleList) -> Pyramid:
         stages, preprocessor = self.backbone(inputs), self.data_preprocessor

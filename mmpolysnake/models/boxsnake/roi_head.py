@@ -53,9 +53,8 @@ class PolygonRoIHead(StandardRoIHead):
 
     def _bbox_forward(self, x: Sequence[Tensor], rois: Tensor) -> dict:
         # Compiled mmcv's RoIAlign ignores strides, and MMDetection would round the RoIs to the features' precision.
-        return super()._bbox_forward(
-            [level.float().contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]], rois
-        )
+        levels = [level.float().contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]]
+        return {name: value.float() for name, value in super()._bbox_forward(levels, rois).items()}
 
     def loss(self, x: Pyramid, proposals: list[InstanceData], samples: SampleList) -> dict:
         sampled = []
