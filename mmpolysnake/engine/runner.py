@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,12 @@ class PolySnakeRunner(Runner):
         copy = Path(self.work_dir, source.name).with_suffix('.py')
         if copy.resolve() != source.resolve():  # MMEngine would write over the user's own file
             write_text(copy, self.cfg.pretty_text)
+
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        # MMEngine keeps one for each name, so a second run in this process would write into the first one's folder.
+        if isinstance(visualizer, dict):
+            visualizer = dict(visualizer, name=uuid.uuid4().hex)
+        return super().build_visualizer(visualizer)
 
     def setup_env(self, env_cfg: dict) -> None:
         cpu_training.start_process_group(self.launcher)

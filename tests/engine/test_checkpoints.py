@@ -44,6 +44,12 @@ def test_a_seed_repeats_a_run(run, tmp_path):
     torch.testing.assert_close(weights(tmp_path / 'iter_10.pth'), weights(run / 'iter_10.pth'), rtol=0, atol=0)
 
 
+def test_each_run_in_a_process_keeps_its_own_curves(box_run, mask_run):
+    for run, term in [(box_run, 'loss_contour'), (mask_run, 'loss_gate')]:
+        [path] = run.glob('*/vis_data/scalars.json')
+        assert all(term in line for line in path.read_text().splitlines())
+
+
 def test_a_resumed_run_ends_where_an_unbroken_one_does(run, tmp_path):
     moved = shutil.copytree(
         run, tmp_path / 'moved', ignore=shutil.ignore_patterns('model.pth', 'iter_8.pth', 'iter_10.pth')
