@@ -21,7 +21,8 @@ model = dict(
             contour=dict(type='ContourLoss', loss_weight=5.0),
             evidence=dict(type='EvidenceLoss', loss_weight=4.0),
         ),
-    )
+    ),
+    test_cfg=dict(rcnn=dict(rank_by_quality=True)),
 )
 optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(shared_fcs=dict(lr_mult=0.15))))
 train_dataloader = dict(

@@ -21,6 +21,8 @@ from ..paths import config_path
 BOX_RECIPE = 'guided/guided_dino-r18_fpn_small.py'
 MASK_RECIPE = 'patch_polygon/patch-polygon_r18_small.py'
 MAX_IMAGE_SIDE = 4096
+# Detection is best at the top of the training scales, where objects come nearest to the close-ups.
+TEST_ZOOM = 1.3
 REGION_SIDE, MIN_ZOOM, MAX_ZOOM = 56, 0.25, 1.6
 
 T = TypeVar('T')
@@ -49,14 +51,14 @@ def _train_and_val(splits: dict[str, T], data: Any, named_val: T | None) -> tupl
     return choose_split(splits, 'train', data), named_val or (splits.get('val') if 'train' in splits else None)
 
 
-def _image_side(labels: Labels, window: int) -> int:
-    """The longer side at which nine objects in ten fit a training window, with no image much enlarged."""
+def _image_side(labels: Labels, span: float) -> int:
+    """The longer side at which nine objects in ten fit into ``span`` pixels, with no image much enlarged."""
     shares, sides = [], []
     for image_id, file in labels.files.items():
         sides.append(max(file.size or file.frame_size()))
         shares += [max(box[2] - box[0], box[3] - box[1]) / sides[-1] for box in map(corners, labels.by_image[image_id])]
-    fitting = min(window / max(np.quantile(shares, 0.9), 1e-6), 2 * np.median(sides))
-    return int(np.clip(round(fitting / 32) * 32, window, MAX_IMAGE_SIDE))
+    fitting = min(span / max(np.quantile(shares, 0.9), 1e-6), 2 * np.median(sides))
+    return int(np.clip(round(fitting / 32) * 32, round(span / 32) * 32, MAX_IMAGE_SIDE))
 
 
 def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) -> Config:
@@ -86,7 +88,7 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     dataset = cfg.train_dataloader.dataset
     dataset.get('dataset', dataset).update(source(data, 'train'))
     window = _step(dataset.pipeline, 'ObjectWindow')
-    window.image_side = side = _image_side(train, window.size)
+    window.image_side, side = (_image_side(train, window.size * zoom) for zoom in (1, TEST_ZOOM))
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         _step(loader.dataset.pipeline, 'Resize').scale = (side, side)
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))

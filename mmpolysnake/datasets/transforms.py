@@ -53,7 +53,7 @@ class ObjectWindow(BaseTransform):
 
     Args:
         size: The window's side.
-        image_side: The longer side of a whole image at test time. Half the windows are at about that scale.
+        image_side: Half the windows are at a scale that gives the whole image about this longer side.
         object_side: In the other half, the range of the square root of the box's area. The box is also made
             squarer. That is how ``annotate`` sees it.
         squarer: False keeps the box's aspect, and ``object_side`` is then the range of its longer side.

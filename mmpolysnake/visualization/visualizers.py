@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import mmcv
 import numpy as np
 from mmdet.registry import VISUALIZERS
@@ -34,6 +35,11 @@ class PolygonVisualizer(DetLocalVisualizer):
 @SEG_VISUALIZERS.register_module()
 class PatchVisualizer(SegLocalVisualizer):
     """Below the usual picture, shows the gates, the polygons and their product, as the paper's Figure 2 does."""
+
+    def _get_center_loc(self, mask: np.ndarray) -> np.ndarray:
+        """Where a class's name goes: deepest inside it. MMSegmentation sorts every pixel in Python for this."""
+        depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L1, 3)[1:-1, 1:-1]
+        return np.array(cv2.minMaxLoc(depth)[3])
 
     @master_only
     def add_datasample(

@@ -80,6 +80,20 @@ def test_predictions_are_valid_polygons_in_the_original_image(model):
 
 
 @torch.no_grad()
+def test_a_score_can_count_the_polygons_quality():
+    model, batch = build(TINY_BOXES).eval(), det_batch([])
+
+    def detect(**settings):
+        model.roi_head.test_cfg.update(max_per_img=8, **settings)
+        return model.test_step(batch)[0].pred_instances
+
+    plain = detect(rank_by_quality=False, score_thr=0)
+    expected, order = (plain.scores.sqrt() * plain.qualities).sort(descending=True)
+    ranked = detect(rank_by_quality=True)
+    torch.testing.assert_close((ranked.scores, ranked.polygons), (expected, plain.polygons[order]))
+
+
+@torch.no_grad()
 def test_one_image_of_a_batch_has_no_detections(model):
     data = model.eval().data_preprocessor(det_batch([], []))
     model.roi_head.test_cfg.update(score_thr=0, max_per_img=3)

@@ -35,7 +35,9 @@ class PolygonRoIHead(StandardRoIHead):
 
     ``train_cfg.jittered_boxes = dict(count, jitter)`` trains the polygon head on that many true boxes per image,
     their sides moved by up to ``jitter`` of their size, in place of the positive proposals.
-    ``test_cfg.with_masks = False`` skips the masks.
+
+    In ``test_cfg``, ``with_masks = False`` skips the masks. ``rank_by_quality = True`` makes the score
+    ``sqrt(confidence) * quality``.
 
     Args:
         polygon_head: Config of the head.
@@ -118,7 +120,12 @@ class PolygonRoIHead(StandardRoIHead):
     ) -> list[InstanceData]:
         results = super().predict(x.levels, proposals, samples, rescale=False)
         for image, (result, sample) in enumerate(zip(results, samples)):
-            polygons, result.qualities = self.outline(x.of_image(image), [result.bboxes])
+            result.polygons, result.qualities = self.outline(x.of_image(image), [result.bboxes])
+            if self.test_cfg.get('rank_by_quality'):
+                result.scores = result.scores.sqrt() * result.qualities
+                order = result.scores.argsort(descending=True)
+                result = results[image] = result[order[result.scores[order] > self.test_cfg.score_thr]]
+            polygons = result.polygons
             height, width = sample.ori_shape[:2] if rescale else sample.img_shape[:2]
             scale = polygons.new_tensor(sample.scale_factor if rescale else (1, 1))
             result.bboxes = result.bboxes / scale.repeat(2)
