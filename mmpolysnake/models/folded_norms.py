@@ -3,6 +3,8 @@
 MMEngine's ``efficient_conv_bn_eval`` does so only in a Runner, and by tracing, which our convolutions do not allow.
 """
 
+from typing import Any
+
 from mmdet.models.backbones.resnet import Bottleneck
 from mmengine.model.efficient_conv_bn_eval import efficient_conv_bn_eval_forward as folded
 from torch import Tensor, nn
@@ -21,12 +23,13 @@ class FoldingBottleneck(Bottleneck):
         return result.add_(folded(*shortcut[0], maps) if shortcut else maps).relu_()
 
 
+def _is_plain(block: Any) -> bool:
+    extras = (block.with_cp, block.with_plugins, block.with_dcn, block.conv_cfg)
+    return not any(extras) and len(block.downsample or ()) <= 2  # a longer shortcut pools first
+
+
 def fold_norms(model: nn.Module) -> None:
     """Switch each of a ResNet's plain bottleneck blocks. Its parameters and their names stay."""
     for block in model.modules():
-        if (
-            type(block) is Bottleneck
-            and len(block.downsample or ()) <= 2
-            and not any((block.with_cp, block.with_plugins, block.with_dcn, block.conv_cfg))
-        ):
+        if type(block) is Bottleneck and _is_plain(block):
             block.__class__ = FoldingBottleneck

@@ -65,7 +65,7 @@ def run(args: Namespace) -> None:
         torch.randn(2, *(side // stride for side in PADDED_SHAPE), 256, device=DEVICE) for stride in (4, 8, 16, 32)
     ]
     pyramid = Pyramid(tuple(level.permute(0, 3, 1, 2).requires_grad_() for level in levels), levels[2], images)
-    forms = {'ours': lambda *inputs: head(*inputs).polygons, "mmcv's attention": partial(on_mmcv, head)}
+    forms: dict[str, Any] = {'ours': lambda *inputs: head(*inputs).polygons, "mmcv's attention": partial(on_mmcv, head)}
     with torch.no_grad():
         boxes = [objects(3), objects(1)]
         torch.testing.assert_close(*(form(pyramid, boxes) for form in forms.values()), rtol=0, atol=0.05)

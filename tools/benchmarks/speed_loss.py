@@ -1,6 +1,7 @@
 """The whole published loss, from the image to the vertices' gradients, beside its plain form on our rasteriser."""
 
 from argparse import Namespace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -39,25 +40,33 @@ def plain_loss(polygons: Tensor, boxes: Tensor, image_of_box: Tensor, images: Im
     return total / len(polygons)
 
 
-def run(args: Namespace) -> None:
-    model = build(PUBLISHED)[0]
+def _compare(model: Any, count: int, repeats: int) -> None:
     head, preprocessor = model.roi_head, model.data_preprocessor
     pixels = F.interpolate(torch.randn(2, 3, 8, 12, device=DEVICE) / 2, PADDED_SHAPE, mode='bicubic')
     images = Images(pixels, [SHAPE] * 2, preprocessor.mean, preprocessor.std)
+    boxes, image_of_box = objects(count), (torch.arange(count, device=DEVICE) % 2).float()
+    starts, index = positives(boxes, 256)
+    polygons = from_unit(flowers(4 * 256, 64).view(4, 256, 64, 2), starts).requires_grad_()
+
+    def ours() -> Tensor:
+        seen = Supervision(
+            Outlines(polygons, starts), index, boxes, image_of_box, [None] * count, images, head.level_set
+        )
+        return torch.autograd.grad([loss(seen) for loss in head.polygon_losses.values()], polygons)[0]
+
+    def plain() -> Tensor:
+        return torch.autograd.grad(plain_loss(polygons, boxes[index], image_of_box[index], images), polygons)[0]
+
+    expected = plain()
+    torch.testing.assert_close(ours(), expected, rtol=0, atol=1e-2 * expected.abs().max().item())
+    compare(
+        f'BoxSnake loss: 2 images, {count} objects, 256 positives, 4 layers',
+        {'ours': ours, 'plain form': plain},
+        repeats,
+    )
+
+
+def run(args: Namespace) -> None:
+    model = build(PUBLISHED)[0]
     for count in (14, 128):  # COCO has 7 objects in an image
-        boxes, image_of_box = objects(count), (torch.arange(count, device=DEVICE) % 2).float()
-        starts, index = positives(boxes, 256)
-        polygons = from_unit(flowers(4 * 256, 64).view(4, 256, 64, 2), starts).requires_grad_()
-
-        def ours(inputs: tuple = (Outlines(polygons, starts), index, boxes, image_of_box, [None] * count)) -> Tensor:
-            supervision = Supervision(*inputs, images, head.level_set)  # type: ignore[call-arg]
-            total = sum(loss(supervision) for loss in head.polygon_losses.values())
-            return torch.autograd.grad(total, supervision.outlines.polygons)[0]
-
-        def plain(inputs: tuple = (polygons, boxes[index], image_of_box[index])) -> Tensor:
-            return torch.autograd.grad(plain_loss(*inputs, images), inputs[0])[0]  # type: ignore[call-arg]
-
-        expected = plain()
-        torch.testing.assert_close(ours(), expected, rtol=0, atol=1e-2 * expected.abs().max().item())
-        work = f'BoxSnake loss: 2 images, {count} objects, 256 positives, 4 layers'
-        compare(work, {'ours': ours, 'plain form': plain}, args.repeats)
+        _compare(model, count, args.repeats)

@@ -4,7 +4,7 @@ import contextlib
 import platform
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import metadata
 from itertools import accumulate
 from pathlib import Path
@@ -43,7 +43,7 @@ def peak_bytes(job: Job) -> int:
     return max(accumulate((each.nbytes() for each in events), initial=0))
 
 
-def compare(work: str, jobs: dict[str, Job], repeats: int) -> np.ndarray:
+def compare(work: str, jobs: Mapping[str, Job], repeats: int) -> None:
     """Print each job's median time and range, its peak memory, and its time over the first job's, round by round."""
     peaks = {name: peak_bytes(job) for name, job in jobs.items()}  # also the warm-up
     times = seconds(*jobs.values(), repeats=repeats)
@@ -54,7 +54,6 @@ def compare(work: str, jobs: dict[str, Job], repeats: int) -> np.ndarray:
         if name != next(iter(jobs)):
             line += '; ratio {1:.2f} ({0:.2f} to {2:.2f})'.format(*np.quantile(row / times[0], [0, 0.5, 1]))
         print(line, flush=True)
-    return np.median(times, 1)
 
 
 def environment() -> str:

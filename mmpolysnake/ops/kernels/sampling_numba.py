@@ -23,7 +23,7 @@ def _forward(
 
 
 @summing
-def _pull(values: np.ndarray, row: int, head: int, upstream: np.ndarray, share: float, grad: np.ndarray) -> float:
+def _pull(values: np.ndarray, row: int, head: int, upstream: np.ndarray, share: float, grad: np.ndarray) -> np.float32:
     """Add a cell's share of the upstream gradient to its own, and return the gradient of that share."""
     cell, cell_grad, product = values[row, head], grad[row, head], np.float32(0)
     for d in range(len(upstream)):
