@@ -3,7 +3,7 @@ import pytest
 import shapely
 from scipy import ndimage
 
-from mmpolysnake import geometry
+from mmpolysnake import geometry, segmentations
 
 
 def tangles():
@@ -41,7 +41,7 @@ def test_simplifying_keeps_within_the_tolerance():
 def test_tracing_and_drawing_are_inverse(seed):
     mask = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(40, 50)), 2) > 0
     drawn = np.zeros_like(mask)
-    geometry.draw_parts(drawn, geometry.trace(mask))
+    segmentations.draw_parts(drawn, segmentations.trace(mask))
     assert (drawn == ndimage.binary_fill_holes(mask)).all()
     y, x = np.mgrid[:40, :50] + 0.5
-    assert (shapely.contains_xy(shapely.MultiPolygon(geometry.mask_to_polygons(mask)), x, y) == mask).all()
+    assert (shapely.contains_xy(shapely.MultiPolygon(segmentations.mask_to_polygons(mask)), x, y) == mask).all()

@@ -13,7 +13,7 @@ ours=$(echo "$folder"/mmpolysnake-*.whl)[test]
 
 case $1 in
 oldest)
-    uv venv --seed --python "${PYTHON:-3.11}" "$VIRTUAL_ENV"
+    uv venv --seed --python "${PYTHON_VERSION:-3.11}" "$VIRTUAL_ENV"
     uv pip install torch==2.1.2 torchvision==0.16.2 numpy==1.26.4 'setuptools<70' wheel ninja psutil
     "$VIRTUAL_ENV/bin/pip" wheel --no-deps --no-build-isolation --wheel-dir "$folder" "${MMCV:-mmcv==2.1.0}"
     uv pip install numpy==1.26.4 "$folder"/mmcv-*.whl
@@ -24,7 +24,7 @@ assert torch.__version__.startswith("2.1.2") and numpy.__version__ == "1.26.4"
 assert mmcv.ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5)) > 0.99'
     ;;
 newest)
-    uv venv --python "${PYTHON:-3.13}" "$VIRTUAL_ENV"
+    uv venv --python "${PYTHON_VERSION:-3.13}" "$VIRTUAL_ENV"
     uv pip install --quiet "$ours"
     ;;
 *) echo "$0: $1 is neither oldest nor newest" >&2; exit 2 ;;

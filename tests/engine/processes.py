@@ -22,7 +22,9 @@ def free_port():
 
 def start(*words, log=subprocess.PIPE, **environment):
     environment = (
-        dict(PORT=free_port()) | environment | dict(PATH=f'{environment.get("PATH", BIN)}:{os.environ["PATH"]}')
+        dict(PORT=free_port(), PYTHON=sys.executable)
+        | environment
+        | dict(PATH=f'{environment.get("PATH", BIN)}:{os.environ["PATH"]}')
     )
     return subprocess.Popen(
         [*map(str, words)], env=os.environ | environment, stdout=log, stderr=subprocess.STDOUT, text=True
