@@ -2,6 +2,7 @@
 times as large and as full. There is no peer. Each is timed once."""
 
 import contextlib
+import gc
 import io
 import json
 import subprocess
@@ -156,6 +157,7 @@ def _time_all(count: int, objects: int, size: tuple[int, int]) -> dict[str, floa
 
 def run(args: Namespace) -> None:
     _time_all(10, 2, (160, 120))  # the imports and the kernels
+    gc.freeze()  # or a collection, a second long with all modules loaded, falls on some job at random
     columns = [_time_all(*size) for size in SIZES.values()]
     print(f'\n{"Seconds, and growth":<30}' + ''.join(f'{name:>22}' for name in SIZES))
     for name, usual in columns[0].items():
