@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-import shapely
 import torch
 import twins
 
@@ -73,6 +72,7 @@ def test_gradcheck(pair, device):
 
 
 def test_distance_equals_shapely(device):
+    shapely = pytest.importorskip('shapely')  # a GPU machine may have only torch
     polygons = stars(4, 9, (12, 17))
     y, x = np.mgrid[:12, :17] + 0.5
     for polygon, field in zip(shapely.polygons(polygons.numpy()), ops.signed_distance(polygons.to(device), (12, 17))):
@@ -82,6 +82,7 @@ def test_distance_equals_shapely(device):
 
 @pytest.mark.parametrize('snap', [False, True], ids=['anywhere', 'on-pixel-borders'])
 def test_coverage_equals_shapely(device, snap):
+    shapely = pytest.importorskip('shapely')  # a GPU machine may have only torch
     polygons = stars(40, 7, (8, 11))
     polygons = polygons.round() if snap else polygons
     shapes = shapely.polygons(polygons.numpy())
