@@ -10,9 +10,8 @@ from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import MODELS, init_default_scope
-from mmengine.structures import PixelData
-from mmseg.structures import SegDataSample
 from timing import seconds
+from workloads import mask_batch
 
 from mmpolysnake import config_path
 from mmpolysnake.apis import fit, writers
@@ -40,11 +39,7 @@ def time_recipes(paths: list[str]) -> np.ndarray:
     for cfg in map(Config.fromfile, paths):
         adapt_config(cfg)
         model, size = MODELS.build(cfg.model).to(get_device()), cfg.train_pipeline[2].size
-        truth = [PixelData(data=torch.randint(2, (1, size, size))) for _ in range(cfg.train_dataloader.batch_size)]
-        batch = dict(
-            inputs=[torch.randint(256, (3, size, size)) for _ in truth],
-            data_samples=[SegDataSample(gt_sem_seg=each) for each in truth],
-        )
+        batch = mask_batch(cfg.train_dataloader.batch_size, (size, size))
         steps.append(partial(model.train_step, batch, build_optim_wrapper(model, cfg.optim_wrapper)))
         model = MODELS.build(cfg.model).to(get_device()).eval().requires_grad_(False)
         heads.append(partial(model.decode_head, model.extract_feat(torch.randn(1, 3, 512, 512).to(get_device()))))

@@ -5,23 +5,12 @@ from functools import partial
 
 import torch
 from mmengine.optim import build_optim_wrapper
-from mmengine.structures import PixelData
-from mmseg.structures import SegDataSample
 from timing import compare
-from workloads import build
+from workloads import build, mask_batch
 
 from mmpolysnake.compat.cpu_training import adapt_config
 
 CONFIGS = {'ours': 'patch_polygon/patch-polygon_hardnet85_cub.py', 'FCN': 'patch_polygon/fcn_hardnet85_cub.py'}
-
-
-def _batch(count: int, shape: tuple[int, int]) -> dict:
-    metainfo = dict(img_shape=shape, ori_shape=shape)
-    truths = [PixelData(data=torch.randint(2, (1, *shape))) for _ in range(count)]
-    return dict(
-        inputs=[torch.randint(256, (3, *shape), dtype=torch.uint8) for _ in truths],
-        data_samples=[SegDataSample(metainfo=metainfo, gt_sem_seg=truth) for truth in truths],
-    )
 
 
 def _multiplications(config: str) -> float:
@@ -30,7 +19,7 @@ def _multiplications(config: str) -> float:
     for conv in model.modules():
         if isinstance(conv, torch.nn.Conv2d):
             conv.register_forward_hook(lambda conv, _, maps: counts.append(maps.numel() * conv.weight[0].numel()))
-    model.test_step(_batch(1, (256, 256)))
+    model.test_step(mask_batch(1, (256, 256)))
     return sum(counts) / 1e9
 
 
@@ -41,7 +30,9 @@ def run(args: Namespace) -> None:
         for name, config in CONFIGS.items():
             model, cfg = build(config)
             adapt_config(cfg)
-            steps[name] = partial(model.train_step, _batch(count, shape), build_optim_wrapper(model, cfg.optim_wrapper))
-            predictions[name] = partial(torch.no_grad()(build(config)[0].eval().test_step), _batch(1, shape))
+            steps[name] = partial(
+                model.train_step, mask_batch(count, shape), build_optim_wrapper(model, cfg.optim_wrapper)
+            )
+            predictions[name] = partial(torch.no_grad()(build(config)[0].eval().test_step), mask_batch(1, shape))
         compare(f'Segmentor, training step: {count} of {shape[0]}x{shape[1]}', steps, args.repeats)
         compare(f'Segmentor, inference: {shape[0]}x{shape[1]}', predictions, args.repeats)

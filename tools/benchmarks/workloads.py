@@ -8,6 +8,8 @@ from mmengine.hub import get_config
 from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
+from mmengine.structures import PixelData
+from mmseg.structures import SegDataSample
 from timing import DEVICE
 from torch import Tensor
 
@@ -17,16 +19,25 @@ PUBLISHED = 'boxsnake/boxsnake_r50_fpn_1x_coco.py'
 SHAPE, PADDED_SHAPE = (800, 1333), (800, 1344)
 
 
-def build(name: str, **options: Any) -> tuple[Any, Config]:
+def build(name: str) -> tuple[Any, Config]:
     """One of our configs or of ``mmdet::``'s, and its model. Nothing is downloaded."""
     cfg = get_config(name) if '::' in name else Config.fromfile(config_path(name))
-    cfg.merge_from_dict({'model.backbone.init_cfg': None} | options)
+    cfg.model.backbone.init_cfg = None
     init_default_scope(cfg.default_scope)
     MMLogger.get_instance('mmengine').setLevel('ERROR')  # it would list every parameter
     torch.manual_seed(0)
     model = revert_sync_batchnorm(MODELS.build(cfg.model))
     model.init_weights()
     return model.to(DEVICE), cfg
+
+
+def mask_batch(count: int, shape: tuple[int, int]) -> dict:
+    metainfo = dict(img_shape=shape, ori_shape=shape)
+    truths = [PixelData(data=torch.randint(2, (1, *shape))) for _ in range(count)]
+    return dict(
+        inputs=[torch.randint(256, (3, *shape), dtype=torch.uint8) for _ in truths],
+        data_samples=[SegDataSample(metainfo=metainfo, gt_sem_seg=truth) for truth in truths],
+    )
 
 
 def objects(count: int) -> Tensor:
