@@ -43,14 +43,21 @@ def to_parts(segmentation: Any) -> list[np.ndarray]:
     return [part + (x, y) for part in trace(coco_mask.decode(code)[y : y + height, x : x + width])] if width else []
 
 
-def draw_parts(canvas: np.ndarray, parts: Sequence[np.ndarray], value: Any = True) -> None:
-    """Fill outlines as pycocotools does, touching only the pixels around them."""
+def draw_crop(parts: Sequence[np.ndarray], shape: Sequence[int]) -> tuple[tuple[slice, slice], np.ndarray]:
+    """The part of an image of this (h, w) that lies around some outlines, and there their mask, as pycocotools'."""
     points = np.concatenate(parts)
     left, top = np.maximum(np.floor(points.min(0)), 0).astype(int)
-    right, bottom = np.minimum(np.ceil(points.max(0)) + 1, canvas.shape[1::-1]).astype(int)
-    if right > left and bottom > top:
-        mask = coco_mask.decode(to_rle([part - (left, top) for part in parts], bottom - top, right - left))
-        canvas[top:bottom, left:right][mask.view(bool)] = value
+    right, bottom = np.minimum(np.ceil(points.max(0)) + 1, shape[1::-1]).astype(int)
+    if right <= left or bottom <= top:
+        return np.s_[:0, :0], np.zeros((0, 0), bool)
+    mask = coco_mask.decode(to_rle([part - (left, top) for part in parts], bottom - top, right - left))
+    return np.s_[top:bottom, left:right], mask.view(bool)
+
+
+def draw_parts(canvas: np.ndarray, parts: Sequence[np.ndarray], value: Any = True) -> None:
+    """Fill outlines, touching only the pixels around them."""
+    where, mask = draw_crop(parts, canvas.shape)
+    canvas[where][mask] = value
 
 
 def draw_segmentation(canvas: np.ndarray, segmentation: Any, value: Any = True) -> None:

@@ -1,6 +1,7 @@
 """The pyramid as a table of cells, for attention that reads few of them."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -12,42 +13,54 @@ FRAME = 2
 
 
 class _Rows(torch.autograd.Function):
-    """The levels' cells as one (cells, C) table. Its readers' gradients stay sparse until they are summed here."""
+    """The levels' cells and their encodings, as one (cells, C) table.
+
+    Its readers' gradients stay sparse until they are summed here.
+    """
 
     @staticmethod
-    def forward(ctx: Any, *levels: Tensor) -> Tensor:
+    def forward(ctx: Any, encoding: nn.Module, embeddings: Tensor, *levels: Tensor) -> Tensor:
         ctx.shapes = [level.permute(0, 2, 3, 1).shape for level in levels]
-        return torch.cat([level.permute(0, 2, 3, 1).flatten(0, 2) for level in levels])
+        ctx.counts, half = [shape[:3].numel() for shape in ctx.shapes], embeddings.shape[1] // 2
+        table = levels[0].new_empty(sum(ctx.counts), 2 * half)
+        for level, embedding, rows in zip(levels, embeddings, table.split(ctx.counts)):
+            level = level.permute(0, 2, 3, 1)
+            by_row, by_column = (_encoding_of_lines(encoding, level.shape[axis], axis, level.device) for axis in (1, 2))
+            cells = rows.view(level.shape)
+            torch.add(level[..., :half], by_row[:, None] + embedding[:half], out=cells[..., :half])
+            torch.add(level[..., half:], by_column + embedding[half:], out=cells[..., half:])
+        return table
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, ...]:
-        rows = upstream.to_dense().split([shape[:3].numel() for shape in ctx.shapes])
-        return tuple(each.view(shape).permute(0, 3, 1, 2) for each, shape in zip(rows, ctx.shapes))
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        rows = upstream.to_dense().split(ctx.counts)
+        levels = (each.view(shape).permute(0, 3, 1, 2) for each, shape in zip(rows, ctx.shapes))
+        return None, torch.stack([each.sum(0, dtype=torch.float32) for each in rows]), *levels
+
+
+def _encoding_of_lines(encoding: nn.Module, count: int, axis: int, device: torch.device) -> Tensor:
+    """(count, C / 2): the half of the channels that depends on the row (axis 1) or on the column (axis 2)."""
+    line = torch.empty((1, 1, count, 1) if axis == 1 else (1, 1, 1, count), device=device)
+    return encoding(None, line)[0].flatten(1).T.chunk(2, 1)[axis - 1]
 
 
 class CellTable:
     """Args:
     levels: (images, C, h, w) each.
     encoding: MMDetection's sine encoding: half its channels depend on the row, and half on the column.
-    level_embedding: (levels, C). Both are added to a cell when it is read.
+    level_embedding: (levels, C). Both are added to the cells.
     """
 
     def __init__(self, levels: Sequence[Tensor], encoding: nn.Module, level_embedding: Tensor) -> None:
-        self.features, halves, sources, starts = _Rows.apply(*levels), list[Tensor](), list[Tensor](), [0]
-        cells = 0
-        for level, embedding in zip(levels, level_embedding):
-            (count, width, rows, columns), lines = level.shape, sum(map(len, halves))
-            halves.append(encoding(None, level[:1, :, :, :1])[0, : width // 2, :, 0].T + embedding[: width // 2])
-            halves.append(encoding(None, level[:1, :, :1])[0, width // 2 :, 0].T + embedding[width // 2 :])
-            cell = torch.arange(count * rows * columns, device=level.device).view(count, rows, columns)
-            source = torch.stack([cells + cell, lines + cell // columns % rows, lines + rows + cell % columns], 3)
-            sources.append(F.pad(source, (0, 0, *[FRAME] * 4), value=-1).flatten(0, 2))
-            cells += cell.numel()
-            starts.append(starts[-1] + len(sources[-1]))
-        # For each framed cell: its row in `features`, and those of its two halves of the encoding.
-        self.halves, self.sources = torch.cat(halves), torch.cat(sources)
+        self.features = _Rows.apply(encoding, level_embedding, *levels)
+        rows = torch.arange(len(self.features), device=self.features.device)
+        framed = [
+            F.pad(cells.view_as(level[:, 0]), [FRAME] * 4, value=-1).flatten()
+            for cells, level in zip(rows.split([level[:, 0].numel() for level in levels]), levels)
+        ]
+        self.sources = torch.cat(framed)  # for each framed cell, its row in `features`
         self.sizes = self.sources.new_tensor([level.shape[:1:-1] for level in levels], dtype=torch.int32)[:, None]
-        self.starts = self.sizes.new_tensor(starts[:-1])[:, None]
+        self.starts = self.sizes.new_tensor([0, *accumulate(map(len, framed[:-1]))])[:, None]
 
     def read(self, vertices: Tensor, offsets: Tensor, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The cells that bilinear samples need.
@@ -68,12 +81,8 @@ class CellTable:
             origins = self.starts + images.int().view(-1, 1, 1, 1, 1) * width * height + FRAME * (width + 1)
             upper = origins + y * width + x
             lefts = torch.stack([upper, upper + width], -1)
-            is_read = torch.zeros_like(self.sources[:, 0], dtype=torch.bool).index_fill_(
-                0, lefts.flatten().long(), True
-            )
+            is_read = torch.zeros_like(self.sources, dtype=torch.bool).index_fill_(0, lefts.flatten().long(), True)
             is_read = is_read | is_read.roll(1)
             rows = (is_read.cumsum(0) - 1).int().index_select(0, lefts.flatten()).view_as(lefts)
             sources = self.sources[is_read]
-            is_real, sources = sources[:, 0] >= 0, sources.clamp(min=0)
-        cells = F.embedding(sources[:, 0], self.features, sparse=True)
-        return cells.add_(F.embedding(sources[:, 1:], self.halves).flatten(1)), is_real, rows, points - corners
+        return F.embedding(sources.clamp(min=0), self.features, sparse=True), sources >= 0, rows, points - corners

@@ -13,7 +13,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from ...geometry import valid_outline
-from ...segmentations import draw_parts
+from ...segmentations import draw_crop
+from ..roi_align import pool_channels_last
 from .outlines import Outlines
 from .pyramid import Pyramid
 from .supervision import Supervision
@@ -47,6 +48,7 @@ class PolygonRoIHead(StandardRoIHead):
 
     def __init__(self, polygon_head: dict, level_set: dict, polygon_losses: dict, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        pool_channels_last(self.bbox_roi_extractor)
         self.polygon_head = MODELS.build(polygon_head)
         self.level_set = MODELS.build(level_set)
         self.polygon_losses = nn.ModuleDict(
@@ -54,8 +56,8 @@ class PolygonRoIHead(StandardRoIHead):
         )
 
     def _bbox_forward(self, x: Sequence[Tensor], rois: Tensor) -> dict:
-        # Compiled mmcv's RoIAlign ignores strides, and MMDetection would round the RoIs to the features' precision.
-        levels = [level.float().contiguous() for level in x[: self.bbox_roi_extractor.num_inputs]]
+        # MMDetection would round the RoIs to the features' precision.
+        levels = [level.float() for level in x[: self.bbox_roi_extractor.num_inputs]]
         return {name: value.float() for name, value in super()._bbox_forward(levels, rois).items()}
 
     def loss(self, x: Pyramid, proposals: list[InstanceData], samples: SampleList) -> dict:
@@ -134,10 +136,10 @@ class PolygonRoIHead(StandardRoIHead):
                 outline[:] = valid_outline(outline, (0, 0, width, height))
             result.polygons = torch.from_numpy(outlines).to(polygons.device)
             if self.test_cfg.get('with_masks', True):
-                masks = np.zeros((len(outlines), height, width), bool)
-                for mask, outline in zip(masks, outlines):
-                    draw_parts(mask, [outline])
-                result.masks = torch.from_numpy(masks).to(polygons.device)
+                result.masks = polygons.new_zeros(len(outlines), height, width, dtype=torch.bool)
+                for mask, outline in zip(result.masks, outlines):
+                    where, crop = draw_crop([outline], (height, width))
+                    mask[where].copy_(torch.from_numpy(crop), non_blocking=True)
         return results
 
 
