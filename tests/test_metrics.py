@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from helpers import TINY_BOXES, build, det_batch
+from mmdet.evaluation import CocoMetric
 from scipy import ndimage
 from skimage.morphology import disk
 
-from mmpolysnake.evaluation import ForegroundMetric, GivenBoxMetric, mask_scores
+from mmpolysnake.evaluation import ForegroundMetric, GivenBoxMetric, PolygonCocoMetric, mask_scores
 from mmpolysnake.geometry import box_corners
 from mmpolysnake.models.patch_polygon import Patches
 
@@ -81,3 +83,15 @@ def test_given_boxes():
     assert metric.compute_metrics(metric.results) == pytest.approx(
         dict(IoU=0.25, ellipse_IoU=np.pi / 4, objects=1), abs=0.005
     )
+
+
+def test_polygons_are_encoded_as_mmdetection_encodes_their_masks():
+    model, batch = build(TINY_BOXES).eval(), det_batch([[8, 8, 60, 70]])
+    model.roi_head.test_cfg.score_thr = 0
+    batch['data_samples'][0].set_metainfo(dict(ori_shape=(150, 200), scale_factor=(0.64, 0.64)))
+    with torch.no_grad():
+        samples = [sample.to_dict() | dict(instances=[]) for sample in model.test_step(batch)]
+    ours, stock = PolygonCocoMetric(metric='segm'), CocoMetric(metric='segm')
+    for metric in (ours, stock):
+        metric.process({}, samples)
+    assert len(stock.results[0][1]['masks']) > 10 and ours.results[0][1]['masks'] == stock.results[0][1]['masks']

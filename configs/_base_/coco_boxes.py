@@ -9,5 +9,5 @@ train_pipeline = [
     dict(type='PackDetInputs'),
 ]
 train_dataloader = dict(sampler=dict(type='InfiniteSampler'), dataset=dict(pipeline=train_pipeline))
-val_evaluator = dict(metric=['bbox', 'segm'])
+val_evaluator = dict(type='PolygonCocoMetric', metric=['bbox', 'segm'])
 test_evaluator = val_evaluator

@@ -1,4 +1,4 @@
-"""COCO's AP, for labels of any format."""
+"""COCO's AP, from polygons, and for labels of any format."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,14 +20,19 @@ def _with_encoded_polygons(sample: dict) -> dict:
 
 
 @METRICS.register_module()
-class LabelMetric(CocoMetric):
+class PolygonCocoMetric(CocoMetric):
+    """MMDetection's metric, with the same results. It encodes the detections' polygons in place of their masks."""
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        super().process(data_batch, [_with_encoded_polygons(sample) for sample in data_samples])
+
+
+@METRICS.register_module()
+class LabelMetric(PolygonCocoMetric):
     """Box AP against the data set's own ``instances``, and mask AP too if every object has a mask."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(metric=['bbox'], **kwargs)
-
-    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
-        super().process(data_batch, [_with_encoded_polygons(sample) for sample in data_samples])
 
     def compute_metrics(self, results: list) -> dict:
         objects = [instance for truth, _ in results for instance in truth['anns']]
