@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import apis
+from .allocator import keep_freed_memory
 from .compat.opencv import require_opencv
 from .errors import one_line_errors
 from .version import __version__
@@ -84,6 +85,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if 'cfg_options' in options:
         options['cfg_options'] = dict(options['cfg_options'])
     require_opencv()
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')  # class names, in an ASCII locale
     with one_line_errors(), warnings.catch_warnings():

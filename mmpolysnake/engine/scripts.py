@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ..allocator import keep_freed_memory
 from ..compat.opencv import require_opencv
 from ..errors import one_line_errors
 
@@ -39,6 +40,7 @@ def run(cfg: Any, job: str) -> None:
     """Call ``train`` or ``test`` on the config's Runner."""
     from mmengine.registry import RUNNERS
 
+    keep_freed_memory()
     with one_line_errors():
         cfg.setdefault('runner_type', 'mmpolysnake.engine.runner.PolySnakeRunner')
         getattr(RUNNERS.build(cfg), job)()

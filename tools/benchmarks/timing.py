@@ -1,13 +1,17 @@
 """Timing and reporting. Like the ops, it needs nothing of OpenMMLab."""
 
 import contextlib
+import multiprocessing
 import platform
 import re
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from importlib import metadata
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,21 +20,51 @@ Job = Callable[[], object]
 DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'
 
 
+class InOwnProcess:
+    """The job ``make(*args)``, apart from the others, for one that changes its process's settings."""
+
+    def __init__(self, make: Callable[..., Job], *args: object) -> None:
+        self.pool, self.recipe = ProcessPoolExecutor(1, multiprocessing.get_context('spawn')), (make, *args)
+        self.pool.submit(_measure, id, *self.recipe)  # all processes build their jobs at once
+
+    def measure(self, measure: Callable[[Job], Any]) -> Any:
+        return self.pool.submit(_measure, measure, *self.recipe).result()
+
+    def __call__(self) -> None:
+        self.measure(_finish)
+
+
+@cache
+def _job(make: Callable[..., Job], *args: object) -> Job:
+    return make(*args)
+
+
+def _measure(measure: Callable[[Job], Any], *recipe: Any) -> Any:
+    return measure(_job(*recipe))
+
+
+def _finish(job: Job) -> None:
+    job()
+    if DEVICE == 'cuda':
+        torch.cuda.synchronize()
+
+
 def seconds(*jobs: Job, repeats: int) -> np.ndarray:
     """(jobs, repeats) wall times. The jobs take turns, so that drift falls on all alike."""
     times = np.zeros((len(jobs), repeats))
     for repeat, index in np.ndindex(repeats, len(jobs)):
         start = time.perf_counter()
-        jobs[index]()
-        if DEVICE == 'cuda':
-            torch.cuda.synchronize()
+        _finish(jobs[index])
         times[index, repeat] = time.perf_counter() - start
     return times
 
 
 def peak_bytes(job: Job) -> int:
     """The most that the job's tensors take at once, beyond what is held when it starts."""
+    if isinstance(job, InOwnProcess):
+        return job.measure(peak_bytes)
     if DEVICE == 'cuda':
+        job()  # the first call also makes the optimiser's state and compiles kernels
         torch.cuda.reset_peak_memory_stats()
         held = torch.cuda.memory_allocated()
         job()
