@@ -9,6 +9,7 @@ for package in (
     'datasets.mask_dataset',
     'datasets.mask_transforms',
     'datasets.transforms',
+    'engine.muon',
     'evaluation',
     'models.backbones',
     'models.boxsnake',

@@ -30,6 +30,14 @@ class LoadImageFile(BaseTransform):
 
 
 @TRANSFORMS.register_module()
+class KeepOriginalImage(BaseTransform):
+    """Keeps the image as ``ori_img``, before it is resized, for the detector's close-ups."""
+
+    def transform(self, results: dict) -> dict:
+        return results | dict(ori_img=results['img'])
+
+
+@TRANSFORMS.register_module()
 class LoadOutlines(BaseTransform):
     """Loads the masks as polygons. Unlike ``LoadAnnotations``, it keeps an object that has none."""
 

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ..engine.checkpoint import load_weights
 from ..errors import InputError
+from ..precision import native_precision, uses_bfloat16
 from .hub_weights import read_weights
 
 MODEL = 'vit_small_patch14_reg4_dinov2'
@@ -31,4 +32,7 @@ def load(network: Any, weights: str) -> None:
 
 def tokens(network: Any, normalised: Tensor) -> Tensor:
     """(N, C, h / 14, w / 14) from (N, 3, h, w)."""
-    return network.forward_intermediates(normalised, 1, norm=True, intermediates_only=True)[0]
+    for block in network.blocks:  # on a CPU, the fused attention is no faster in bfloat16
+        block.attn.fused_attn = not uses_bfloat16(normalised.device)
+    with native_precision(normalised.device):
+        return network.forward_intermediates(normalised, 1, norm=True, intermediates_only=True)[0].float()

@@ -1,5 +1,6 @@
 """The detector, which hands the image itself to the polygon losses."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from mmdet.structures import DetDataSample, SampleList
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from ...datasets.images import cut_out
 from ...geometry import outline_in_box
+from ...precision import native_precision
 from ..folded_norms import fold_norms
 from ..winograd import use_winograd
 from .pyramid import Images, Pyramid
+from .windows import Window, batches, close_ups
 
 
 def _without_classes(sample: DetDataSample) -> DetDataSample:
@@ -37,6 +41,9 @@ class BoxSnake(TwoStageDetector):
 
     With ``test_cfg.given_boxes = True``, a sample whose meta information has ``instances`` also gets
     ``given_outlines``: a polygon for each labelled box, which ``GivenBoxMetric`` scores.
+
+    With ``test_cfg.close_up_score``, a detection at least that confident is outlined again, on a close-up in which
+    its box has ``test_cfg.object_side``. The pipeline has to keep the original image, with ``KeepOriginalImage``.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -45,6 +52,10 @@ class BoxSnake(TwoStageDetector):
         use_winograd(self)
         fold_norms(self)
         self.rpn_head.register_forward_hook(_in_float32)
+
+    def forward(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Any:
+        with native_precision(inputs.device):
+            return super().forward(inputs, *args, **kwargs)
 
     def pyramid(self, inputs: Tensor, samples: SampleList) -> Pyramid:
         stages, preprocessor = self.backbone(inputs), self.data_preprocessor
@@ -66,11 +77,49 @@ class BoxSnake(TwoStageDetector):
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
         x = self.pyramid(batch_inputs, batch_data_samples)
         proposals = self.rpn_head.predict(x.levels, batch_data_samples, rescale=False)
-        results = self.roi_head.predict(x, proposals, batch_data_samples, rescale=rescale)
+        results = self.roi_head.predict(x, proposals, batch_data_samples, rescale, self.look_closer)
         for image, sample in enumerate(batch_data_samples):
             if self.test_cfg.get('given_boxes') and 'instances' in sample:
                 sample.given_outlines = self._outline_given_boxes(x.of_image(image), sample)
         return self.add_pred_to_datasample(batch_data_samples, results)
+
+    def batch_of(self, images: list[np.ndarray], **metainfo: Any) -> tuple[Tensor, SampleList]:
+        """The network's input for BGR images."""
+        samples = [DetDataSample(metainfo=dict(img_shape=image.shape[:2], **metainfo)) for image in images]
+        inputs = [torch.from_numpy(image).permute(2, 0, 1) for image in images]
+        batch = self.data_preprocessor(dict(inputs=inputs, data_samples=samples))
+        return batch['inputs'], batch['data_samples']
+
+    def outline_windows(
+        self, image: np.ndarray, boxes: np.ndarray, windows: Iterable[Window]
+    ) -> list[tuple[np.ndarray, float]]:
+        """The raw polygon and the quality of each of an image's (N, 4) boxes, as seen in its window."""
+        results = {}
+        for alike in batches(windows):
+            inputs, samples = self.batch_of([cut_out(image, window.region, window.size) for window in alike])
+            members, counts = np.concatenate([each.members for each in alike]), [len(each.members) for each in alike]
+            regions = np.repeat([window.region for window in alike], counts, 0)
+            corners, zooms = regions[:, :2], alike[0].size / (regions[:, 2:] - regions[:, :2])
+            in_window = inputs.new_tensor((boxes[members] - np.tile(corners, 2)) * np.tile(zooms, 2))
+            with native_precision(inputs.device):
+                polygons, qualities = self.roi_head.outline(
+                    self.pyramid(inputs, samples), list(in_window.split(counts))
+                )
+            in_image = polygons.detach().cpu().numpy() / zooms[:, None] + corners[:, None]
+            results.update(zip(members, zip(in_image, qualities.tolist())))
+        return [results[index] for index in range(len(boxes))]
+
+    def look_closer(self, found: InstanceData, sample: DetDataSample) -> None:
+        """Replace the polygons and qualities of the confident detections, which are in the input's pixels."""
+        image = sample.pop('ori_img', None)  # so that it is not kept with the results
+        if image is None or (min_score := self.test_cfg.get('close_up_score')) is None:
+            return
+        chosen = (found.scores >= min_score).nonzero()[:, 0]
+        boxes = found.bboxes[chosen].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
+        outlines = self.outline_windows(image, boxes, close_ups(boxes, self.test_cfg.object_side))
+        for index, (polygon, quality) in zip(chosen.tolist(), outlines):
+            found.polygons[index] = found.polygons.new_tensor(polygon * sample.scale_factor)
+            found.qualities[index] = quality
 
     def _outline_given_boxes(self, x: Pyramid, sample: DetDataSample) -> list[np.ndarray]:
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)

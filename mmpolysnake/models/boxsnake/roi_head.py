@@ -1,13 +1,13 @@
 """The second stage: MMDetection's box branch, and a polygon branch in place of the mask branch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from mmdet.models.roi_heads import StandardRoIHead
 from mmdet.registry import MODELS
-from mmdet.structures import SampleList
+from mmdet.structures import DetDataSample, SampleList
 from mmdet.structures.mask import BaseInstanceMasks, PolygonMasks
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
@@ -118,11 +118,19 @@ class PolygonRoIHead(StandardRoIHead):
         return torch.cat(polygons)[:total], torch.cat(qualities)[:total]
 
     def predict(
-        self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
+        self,
+        x: Pyramid,
+        proposals: list[InstanceData],
+        samples: SampleList,
+        rescale: bool = False,
+        refine: Callable[[InstanceData, DetDataSample], None] | None = None,
     ) -> list[InstanceData]:
+        """``refine`` may change each image's raw polygons and qualities, before they are ranked and drawn."""
         results = super().predict(x.levels, proposals, samples, rescale=False)
         for image, (result, sample) in enumerate(zip(results, samples)):
             result.polygons, result.qualities = self.outline(x.of_image(image), [result.bboxes])
+            if refine:
+                refine(result, sample)
             if self.test_cfg.get('rank_by_quality'):
                 result.scores = result.scores.sqrt() * result.qualities
                 order = result.scores.argsort(descending=True)

@@ -15,26 +15,25 @@ from ...version import __version__
 from ..colour import rgb_to_lab
 from ..edges import follow_edges
 from .cells import score_cells
+from .correction import correction
 
 # A crop is the box and a quarter of its size on each side, on a square grid.
 SIDE, MARGIN = 96, 16
 BOX = slice(MARGIN, SIDE - MARGIN)
 OBJECTS_PER_PASS = 16
 STEEPNESS = 10.0  # from a cell's score to its logit
-# Masks choose the threshold only where a group has this many.
-MIN_MASKS = 8
 
 
 @MODELS.register_module()
 class BoxGuide(nn.Module):
     """Finds each box's object from what sets it apart from its surroundings, and from what its class shares.
 
+    Where some objects have masks, it learns from those to correct its errors on the others.
     It is fitted in closed form on frozen features, so it has no parameters and no state to resume.
 
     Args:
         encoder: Config of the frozen features.
-        threshold: The cell score that parts object from background. Where some objects have masks, the one that
-            reproduces those best is used.
+        threshold: The cell score that parts object from background.
         cell_rounds: Rounds of the coarse stage.
         class_weight: The share of the class's regression in a cell's score.
         pixel_rounds: Rounds of the fine stage.
@@ -76,24 +75,20 @@ class BoxGuide(nn.Module):
         def per_cell(maps: Tensor) -> Tensor:
             return F.adaptive_avg_pool2d(maps, features.shape[2]).flatten(1)
 
+        in_box = per_cell(self.in_box[None])[0]
         scores = score_cells(
             features.flatten(2).mT,
-            per_cell(self.in_box[None])[0],
+            in_box,
             per_cell(in_neighbour),
             per_cell(in_image),
             self.cell_rounds,
             self.class_weight,
-        )
-        scores = F.interpolate(scores.view(-1, 1, *features.shape[2:]), SIDE, mode='bicubic')[:, 0]
-        threshold, known = self.threshold, truths.flatten(1).any(1).nonzero()[: 4 * MIN_MASKS, 0]
-        if len(known) >= MIN_MASKS:
-
-            def agreement(candidate: float) -> float:
-                masks = self._masks(scores[known] - candidate, lab[known], in_image[known])
-                return float(((masks & truths[known]).sum((1, 2)) / (masks | truths[known]).sum((1, 2))).mean())
-
-            threshold = max((self.threshold + step for step in (0, -0.05, 0.05, -0.1, 0.1, -0.2, 0.2)), key=agreement)
-        masks = self._masks(scores - threshold, lab, in_image).cpu().numpy()
+        ).view(-1, 1, *features.shape[2:])
+        margins = F.interpolate(scores - self.threshold, SIDE, mode='bicubic')[:, 0]
+        if len(known := truths.flatten(1).any(1).nonzero()[:, 0]):
+            errors = truths[known].float() - (STEEPNESS * margins[known]).sigmoid()
+            margins += correction(features, scores, errors, known, in_box > 0)
+        masks = self._masks(margins, lab, in_image).cpu().numpy()
         fallback = [inscribed_ellipse([MARGIN, MARGIN, SIDE - MARGIN, SIDE - MARGIN])]
         return [
             [region[:2] + part / SIDE * (region[2:] - region[:2]) for part in trace(mask) or fallback]

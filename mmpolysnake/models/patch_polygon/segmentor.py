@@ -12,6 +12,7 @@ from mmseg.structures import SegDataSample
 from mmseg.utils import SampleList
 from torch import Tensor
 
+from ...precision import native_precision
 from ..winograd import use_winograd
 from .heads import PatchPolygonHead
 from .patches import Patches, to_logits
@@ -31,6 +32,10 @@ class PatchSegmentor(EncoderDecoder):
         super().__init__(**kwargs)
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
         use_winograd(self)
+
+    def forward(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Any:
+        with native_precision(inputs.device):
+            return super().forward(inputs, *args, **kwargs)
 
     def patches(self, inputs: Tensor) -> Patches:
         """The prediction for a batch, in memory that is bounded but for the result's."""

@@ -1,0 +1,54 @@
+"""The parts of an image in which given boxes are outlined, each at a zoom that suits its boxes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...datasets.transforms import close_up
+
+# A close-up shows this share of the box's size on each side.
+CONTEXT = 0.22
+# For a model trained on whole images: the size to which a smaller box is enlarged.
+MIN_OBJECT_SIDE = 64
+PIXELS_PER_BATCH = 2**19
+
+
+class Window(NamedTuple):
+    members: np.ndarray  # the boxes that it serves
+    region: np.ndarray  # x1, y1, x2, y2 in the image
+    size: tuple[int, int]  # as the model sees it
+
+
+def close_ups(boxes: np.ndarray, object_side: float) -> Iterator[Window]:
+    for index, box in enumerate(boxes):
+        zoom, centre = close_up(box, object_side), (box[:2] + box[2:]) / 2
+        size = np.maximum(np.round((box[2:] - box[:2]) * zoom * (1 + 2 * CONTEXT) / 32), 2).astype(int) * 32
+        half = np.maximum(size / zoom, (box[2:] - box[:2]) * (1 + 2 * CONTEXT)) / 2
+        yield Window(np.array([index]), np.concatenate([centre - half, centre + half]), tuple(size.tolist()))
+
+
+def shared_windows(boxes: np.ndarray, extent: np.ndarray, whole_zoom: float) -> Iterator[Window]:
+    """The whole image at its test scale, and then windows of that size at the zooms that smaller boxes need."""
+    sides, centres = (boxes[:, 2:] - boxes[:, :2]).max(1), (boxes[:, 2:] + boxes[:, :2]) / 2
+    waiting = np.argsort(-sides, kind='stable')
+    while len(waiting):
+        leader = waiting[0]
+        zoom = max(whole_zoom, MIN_OBJECT_SIDE / sides[leader])
+        span = np.minimum(np.maximum(extent * whole_zoom, 2 * MIN_OBJECT_SIDE) / zoom, extent)
+        corner = np.clip(centres[leader] - span / 2, 0, extent - span)
+        inside = ((boxes[waiting, :2] >= corner - 1e-3) & (boxes[waiting, 2:] <= corner + span + 1e-3)).all(1)
+        joins = (inside & (sides[waiting] * zoom >= MIN_OBJECT_SIDE / 2)) | (waiting == leader)
+        size = np.maximum(np.round(span * zoom), 1).astype(int)
+        yield Window(waiting[joins], np.concatenate([corner, corner + span]), tuple(size.tolist()))
+        waiting = waiting[~joins]
+
+
+def batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
+    by_size = defaultdict(list)
+    for window in windows:
+        by_size[window.size].append(window)
+    for (width, height), alike in by_size.items():
+        count = max(PIXELS_PER_BATCH // (width * height), 1)
+        yield from (alike[first : first + count] for first in range(0, len(alike), count))
