@@ -10,6 +10,8 @@ from mmpolysnake import config_path
 # Triton reads this at its import, which torchvision sets off. Without a GPU its interpreter runs the kernels.
 if not torch.cuda.is_available():
     os.environ['TRITON_INTERPRET'] = '1'
+# The same arithmetic on every CPU. test_precision.py turns bfloat16 on, also on every CPU.
+os.environ['MMPOLYSNAKE_FLOAT32'] = '1'
 
 
 @pytest.fixture(scope='session')

@@ -22,9 +22,12 @@ model = dict(
             evidence=dict(type='EvidenceLoss', loss_weight=4.0),
         ),
     ),
-    test_cfg=dict(rcnn=dict(rank_by_quality=True)),
+    test_cfg=dict(rcnn=dict(rank_by_quality=True), close_up_score=0.3),
 )
-optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(shared_fcs=dict(lr_mult=0.15))))
+optim_wrapper = dict(
+    optimizer=dict(type='MuonAdamW', lr=6e-3),
+    paramwise_cfg=dict(custom_keys=dict(shared_fcs=dict(lr_mult=0.15))),
+)
 train_dataloader = dict(
     dataset=dict(
         _delete_=True,
@@ -34,3 +37,8 @@ train_dataloader = dict(
         pipeline=_base_.train_pipeline,
     )
 )
+load, resize, pack = _base_.test_pipeline
+test_pipeline = [load, dict(type='KeepOriginalImage'), resize, dict(pack, meta_keys=(*pack.meta_keys, 'ori_img'))]
+del load, resize, pack
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+test_dataloader = val_dataloader

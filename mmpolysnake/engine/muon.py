@@ -38,6 +38,7 @@ class MuonAdamW(torch.optim.AdamW):
 
     def __init__(self, params: Iterable, betas: tuple[float, float] = (0.9, 0.95), **kwargs: Any) -> None:
         super().__init__(params, betas=betas, **kwargs)
+        self._step_supports_amp_scaling = False  # even if fused: a loss scaler has to unscale, and skip overflows
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import shapely
@@ -5,17 +6,19 @@ import torch
 from helpers import TINY_BOXES, build, det_batch, load, losses_of, without_gradient
 from mmcv.ops import MultiScaleDeformableAttention
 from mmdet.models.layers import SinePositionalEncoding
+from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
 from pycocotools import mask as coco_mask
 
 from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import TrainedModel
-from mmpolysnake.geometry import inscribed_ellipse
+from mmpolysnake.geometry import inscribed_ellipse, valid_outline
 from mmpolysnake.models.boxsnake import InitialPolygon
 from mmpolysnake.models.boxsnake.cell_table import CellTable
 from mmpolysnake.models.boxsnake.deformable_attention import VertexAttention
 from mmpolysnake.models.boxsnake.snake_head import space_evenly
+from mmpolysnake.models.boxsnake.windows import close_ups
 
 PUBLISHED = 'boxsnake/boxsnake_r18_fpn_small.py'
 BOX, TRIANGLE = [20, 10, 90, 80], [20, 10, 90, 10, 50, 80]
@@ -91,6 +94,30 @@ def test_a_score_can_count_the_polygons_quality():
     expected, order = (plain.scores.sqrt() * plain.qualities).sort(descending=True)
     ranked = detect(rank_by_quality=True)
     torch.testing.assert_close((ranked.scores, ranked.polygons), (expected, plain.polygons[order]))
+
+
+@torch.no_grad()
+def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes):
+    model, path = build(TINY_BOXES).eval(), scenes / 'images/000.png'
+    for parameter in model.roi_head.polygon_head.parameters():
+        parameter.normal_(0, 0.05)  # so that an outline depends on what the head sees
+    model.roi_head.test_cfg.update(score_thr=0, max_per_img=6, rank_by_quality=False)
+    pipeline = Compose(load(TINY_BOXES).test_dataloader.dataset.pipeline)
+
+    def detect(close_up_score):
+        model.test_cfg.close_up_score = close_up_score
+        [sample] = model.test_step(pseudo_collate([pipeline(dict(img_path=str(path), img_id=0))]))
+        assert 'ori_img' not in sample
+        return sample.pred_instances
+
+    plain = detect(None)
+    found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].numpy()
+    assert torch.equal(found.bboxes, plain.bboxes) and torch.equal(found.polygons[3:], plain.polygons[3:])
+    assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
+    given = model.outline_windows(cv2.imread(str(path)), boxes, close_ups(boxes, model.test_cfg.object_side))
+    for polygon, quality, (expected, expected_quality) in zip(found.polygons, found.qualities, given):
+        np.testing.assert_allclose(polygon, valid_outline(expected, (0, 0, 128, 128)), atol=0.01)
+        assert quality == pytest.approx(expected_quality, abs=1e-3)
 
 
 @torch.no_grad()

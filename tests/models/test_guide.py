@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from helpers import write_image
 from mmdet.registry import DATASETS
 from mmengine.registry import init_default_scope
@@ -10,6 +11,7 @@ from mmengine.registry import init_default_scope
 from mmpolysnake.evaluation.given_boxes import mask_iou
 from mmpolysnake.geometry import inscribed_ellipse
 from mmpolysnake.models.guide import BoxGuide
+from mmpolysnake.models.guide.correction import GAIN, correction
 
 
 def guided(data, guide=None, **options):
@@ -44,6 +46,17 @@ def test_masks_are_kept_unless_they_are_switched_off(scenes, tmp_path):
     assert [each['mask'] for each in found[1::2]] == [each['segmentation'] for each in document['annotations'][1::2]]
     assert all(each['mask'] for each in found)
     assert guided(tmp_path / 'mixed.json', use_masks=False) == guided(scenes / 'boxes.json')
+
+
+def test_an_error_on_objects_with_masks_is_corrected_on_others_that_look_alike():
+    torch.manual_seed(0)
+    is_hat = torch.zeros(12, 1, 6, 6).index_fill(2, torch.tensor([0, 1, 2]), 1)
+    is_hat[-1] = is_hat[-1].flip(1)  # on the last object, the part that is always missed is elsewhere
+    features = torch.cat([is_hat, 1 - is_hat], 1) + 0.05 * torch.randn(12, 2, 6, 6)
+    errors = is_hat[:10, 0].repeat_interleave(8, 1).repeat_interleave(8, 2)
+    found = correction(features, torch.zeros_like(is_hat), errors, torch.arange(10), torch.ones(36, dtype=torch.bool))
+    means = found[-2:].unflatten(1, (2, 24)).mean((2, 3))
+    torch.testing.assert_close(means, GAIN * torch.eye(2), atol=0.03, rtol=0)
 
 
 @pytest.mark.parametrize('change', ['nothing', 'image', 'box', 'guide'])

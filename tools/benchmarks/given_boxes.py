@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from scipy.stats import spearmanr
 
+from mmpolysnake.allocator import keep_freed_memory
 from mmpolysnake.apis import annotate, fit
 from mmpolysnake.cli import parse_setting
 from mmpolysnake.datasets.labels import corners
@@ -64,6 +65,7 @@ def main() -> None:
     parser.add_argument('--iters', type=int)
     parser.add_argument('--cfg-options', nargs='+', type=parse_setting, default=[], metavar='KEY=VALUE')
     args = parser.parse_args()
+    keep_freed_memory()  # as the command does
     for seed in args.seeds:
         out, start = args.out / f'seed{seed}', time.perf_counter()
         train, val = (
