@@ -94,7 +94,7 @@ class BoxSnake(TwoStageDetector):
         self, image: np.ndarray, boxes: np.ndarray, windows: Iterable[Window]
     ) -> list[tuple[np.ndarray, float]]:
         """The raw polygon and the quality of each of an image's (N, 4) boxes, as seen in its window."""
-        results = {}
+        results: dict[int, tuple[np.ndarray, float]] = {}
         for alike in batches(windows):
             inputs, samples = self.batch_of([cut_out(image, window.region, window.size) for window in alike])
             members, counts = np.concatenate([each.members for each in alike]), [len(each.members) for each in alike]

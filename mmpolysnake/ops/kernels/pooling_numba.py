@@ -21,7 +21,7 @@ def _weights(start: float, end: float, bins: int, ratio: int, size: int) -> tupl
     for index in range(bins):
         first, last = size, 0
         for sample in range(samples):
-            position = start + step * (index + (sample + 0.5) / samples)
+            position = float(start + step * (index + (sample + 0.5) / samples))
             if -1 <= position <= size:
                 position = min(max(position, 0.0), size - 1.0)
                 low, high = math.floor(position), math.ceil(position)
