@@ -24,7 +24,9 @@ class InOwnProcess:
     """The job ``make(*args)``, apart from the others, for one that changes its process's settings."""
 
     def __init__(self, make: Callable[..., Job], *args: object) -> None:
-        self.pool, self.recipe = ProcessPoolExecutor(1, multiprocessing.get_context('spawn')), (make, *args)
+        # With mmcv-lite, MMDetection imports only after mmpolysnake.
+        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context('spawn'), import_module, ('mmpolysnake',))
+        self.recipe = make, *args
         self.pool.submit(_measure, id, *self.recipe)  # all processes build their jobs at once
 
     def measure(self, measure: Callable[[Job], Any]) -> Any:
