@@ -58,6 +58,13 @@ def test_equals_the_dense_twin(pair, device, make, count, vertices, size, dtype,
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance)
 
 
+def test_the_gradient_beside_a_long_edge_is_its_normal(device):
+    polygons = torch.tensor([[[-200.5, -299.5], [201.5, 302.502], [-300.0, 300.0]]])  # passes 0.0006 from a centre
+    actual = value_and_grad(ops.signed_distance, polygons.to(device), (3, 3))[1]
+    expected = value_and_grad(twins.signed_distance, polygons.double(), (3, 3))[1]
+    torch.testing.assert_close(actual, expected, atol=1e-5, rtol=0)
+
+
 @pytest.mark.parametrize('seed', range(25))
 def test_random_sizes_equal_the_dense_twin(pair, seed):
     op, twin = pair

@@ -106,7 +106,11 @@ def backward_kernel(
     ay = tl.load(polygons + start + 1, mask=in_band, other=0.0)
     bx = tl.load(polygons + end, mask=in_band, other=0.0)
     by = tl.load(polygons + end + 1, mask=in_band, other=0.0)
-    along, dx, dy = _project(j + 0.5 - ax, i + 0.5 - ay, bx - ax, by - ay)
+    ex, ey = bx - ax, by - ay
+    along, dx, dy = _project(j + 0.5 - ax, i + 0.5 - ay, ex, ey)
+    # Close to a long edge, rounding turns (dx, dy) off the normal. Projecting it again turns it back.
+    slip = tl.where((along > 0) & (along < 1), (dx * ex + dy * ey) / tl.maximum(ex * ex + ey * ey, 1e-30), 0.0)
+    dx, dy = dx - slip * ex, dy - slip * ey
     squared_distance = dx * dx + dy * dy
     sign = (2 * (code & 1) - 1).to(ax.dtype)
     pull = -sign * tl.load(upstream + offsets, mask=in_band, other=0.0)
