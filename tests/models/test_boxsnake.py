@@ -102,7 +102,9 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
     for parameter in model.roi_head.polygon_head.parameters():
         parameter.normal_(0, 0.05)  # so that an outline depends on what the head sees
     model.roi_head.test_cfg.update(score_thr=0, max_per_img=6, rank_by_quality=False)
-    pipeline = Compose(load(TINY_BOXES).test_dataloader.dataset.pipeline)
+    steps = load(TINY_BOXES).test_dataloader.dataset.pipeline
+    steps[2].scale = (256, 256)  # doubling does not round the boxes, which a random head would amplify
+    pipeline = Compose(steps)
 
     def detect(close_up_score):
         model.test_cfg.close_up_score = close_up_score
@@ -111,12 +113,12 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
         return sample.pred_instances
 
     plain = detect(None)
-    found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].numpy()
+    found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].double().numpy()
     assert torch.equal(found.bboxes, plain.bboxes) and torch.equal(found.polygons[3:], plain.polygons[3:])
     assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
     given = model.outline_windows(cv2.imread(str(path)), boxes, close_ups(boxes, model.test_cfg.object_side))
     for polygon, quality, (expected, expected_quality) in zip(found.polygons, found.qualities, given):
-        np.testing.assert_allclose(polygon, valid_outline(expected, (0, 0, 128, 128)), atol=0.01)
+        np.testing.assert_allclose(polygon, valid_outline(expected.astype('f4'), (0, 0, 128, 128)), atol=0.01)
         assert quality == pytest.approx(expected_quality, abs=1e-3)
 
 
