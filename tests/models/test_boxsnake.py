@@ -199,8 +199,7 @@ def test_the_quicker_backbone_and_neck_equal_mmdetections(options):
         results.append([finest, *torch.autograd.grad(finest.square().sum(), learning)])
     output_error, *gradient_errors = ((found - expected).norm() / expected.norm() for found, expected in zip(*results))
     # Rounding flips some ReLUs. With batch statistics, that alone puts MMDetection's gradients 2% from float64's.
-    assert output_error < 1e-3 and max(gradient_errors) < (0.06 if 'norm_eval' in options else 0.02)
-    assert (results[0][0] - results[1][0]).norm() < 1e-4 * results[1][0].norm()
+    assert output_error < 1e-4 and max(gradient_errors) < (0.06 if 'norm_eval' in options else 0.02)
 
 
 def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():
