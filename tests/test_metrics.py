@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from skimage.morphology import disk
 from mmpolysnake.evaluation import ForegroundMetric, GivenBoxMetric, PolygonCocoMetric, mask_scores
 from mmpolysnake.geometry import box_corners
 from mmpolysnake.models.patch_polygon import Patches
+from mmpolysnake.segmentations import to_rle
 
 
 def blocks(*spans):
@@ -95,3 +98,36 @@ def test_polygons_are_encoded_as_mmdetection_encodes_their_masks():
     for metric in (ours, stock):
         metric.process({}, samples)
     assert len(stock.results[0][1]['masks']) > 10 and ours.results[0][1]['masks'] == stock.results[0][1]['masks']
+
+
+@pytest.mark.parametrize('seed, detections', [(0, 12), (1, 40), (2, 330)])
+def test_ap_equals_pycocotools(seed, detections):
+    rng = np.random.default_rng(seed)
+
+    def scene(image_id):
+        corners = rng.uniform(0, 150, (12, 2))
+        boxes = np.hstack([corners, corners + rng.uniform(8, 140, (12, 2))])
+        labels, copied = rng.integers(2, size=12), rng.integers(12, size=detections)
+        instances = [
+            dict(bbox=[*box], bbox_label=label, ignore_flag=int(rng.random() < 0.15), mask=[[*box_corners(box).flat]])
+            for box, label in zip(boxes.tolist(), labels.tolist())
+        ]
+        moved = boxes[copied] + rng.uniform(-3.9, 3.9, (detections, 4))
+        found = dict(
+            bboxes=torch.tensor(moved),
+            labels=torch.tensor(labels[copied]),
+            scores=torch.tensor(rng.random(detections).round(2)),  # with ties
+            masks=[to_rle([box_corners(box)], 300, 300) for box in moved],
+        )
+        return dict(img_id=image_id, ori_shape=(300, 300), instances=instances[: 6 * image_id], pred_instances=found)
+
+    def scores(kind):
+        metric = kind(metric=['bbox', 'segm', 'proposal'], classwise=True)
+        metric.dataset_meta = dict(classes=['a', 'b', 'absent'])
+        metric.process({}, copy.deepcopy(samples))
+        return metric.evaluate(len(samples))
+
+    samples = [scene(image_id) for image_id in range(3)]
+    expected = scores(CocoMetric)
+    assert 0 < expected['coco/segm_mAP'] < 1
+    assert scores(PolygonCocoMetric) == pytest.approx(expected, nan_ok=True)

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from typing import Any
+from unittest import mock
 
+from faster_coco_eval import COCO, COCOeval_faster
 from mmdet.evaluation import CocoMetric
+from mmdet.evaluation.metrics import coco_metric
 from mmdet.registry import METRICS
 
 from ..geometry import box_corners
@@ -19,12 +22,28 @@ def _with_encoded_polygons(sample: dict) -> dict:
     return sample | dict(pred_instances=found | dict(masks=codes))
 
 
+class _CompiledCocoEval(COCOeval_faster):
+    """In place of pycocotools' evaluator, which tries each detection against each object in Python."""
+
+    def __init__(self, truth: Any, found: Any, iou_type: Any) -> None:
+        super().__init__(COCO(truth.dataset), COCO(found.dataset), iou_type, print_function=print)
+
+    def _summarize(self, ap: int = 1, iouThr: float | None = None, areaRng: str = 'all', **options: Any) -> float:
+        if ap and iouThr is None and areaRng == 'all' and 100 in self.params.maxDets:
+            options['maxDets'] = 100  # COCO's headline counts 100 detections an image, however many the rest do
+        return super()._summarize(ap, iouThr, areaRng, **options)
+
+
 @METRICS.register_module()
 class PolygonCocoMetric(CocoMetric):
-    """MMDetection's metric, with the same results. It encodes the detections' polygons in place of their masks."""
+    """MMDetection's metric, with the same results in less time. It encodes polygons, not the masks drawn from them."""
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         super().process(data_batch, [_with_encoded_polygons(sample) for sample in data_samples])
+
+    def compute_metrics(self, results: list) -> dict:
+        with mock.patch.object(coco_metric, 'COCOeval', _CompiledCocoEval):  # MMDetection has no setting for it
+            return super().compute_metrics(results)
 
 
 @METRICS.register_module()

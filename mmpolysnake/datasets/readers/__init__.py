@@ -1,6 +1,9 @@
 """Readers of COCO, YOLO, Pascal VOC and LabelMe labels."""
 
+import gc
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +17,19 @@ from .common import Sketch, assemble, read_json, split_of
 T = TypeVar('T')
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Parsed labels have no cycles, yet their many small lists would set off one full search after another."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_splits(data: str | Path, images: str | Path | None = None, exif: str | None = None) -> dict[str, Labels]:
     """Read a label file or a data set's folder.
 
