@@ -11,6 +11,7 @@ from mmengine.registry import init_default_scope
 from mmpolysnake.evaluation.given_boxes import mask_iou
 from mmpolysnake.geometry import inscribed_ellipse
 from mmpolysnake.models.guide import BoxGuide
+from mmpolysnake.models.guide.cells import reach_every_line, score_cells
 from mmpolysnake.models.guide.correction import GAIN, correction
 
 
@@ -34,6 +35,24 @@ def test_the_guide_finds_objects_from_boxes(scenes):
     ]
     ours, ellipses = np.mean(ious, 0)
     assert ours > 0.8 and ellipses < 0.65
+
+
+@pytest.mark.parametrize('width', [1, 3])
+def test_only_the_lines_that_fall_short_are_raised(width):
+    scores = torch.randn(20, 9, 12, generator=torch.Generator().manual_seed(0))
+    raised = reach_every_line(scores, 0.7, width)
+    assert all(((raised > 0.699).sum(axis) >= width).all() for axis in (1, 2))
+    columns_reach, rows_reach = ((scores >= 0.7).sum(axis, keepdim=True) >= width for axis in (1, 2))
+    assert torch.equal(raised == scores, columns_reach & rows_reach) and (raised >= scores).all()
+
+
+def test_a_tight_box_speaks_for_a_part_that_is_also_seen_outside():
+    looks = torch.zeros(9, 9, dtype=torch.long)
+    looks[3:7, 2:7], looks[2, 3:6], looks[0, 2:7] = 1, 2, 2  # a body, its head, and the head's colour in the sky
+    in_box = torch.zeros(9, 9).index_put((torch.arange(2, 7)[:, None], torch.arange(2, 7)), torch.tensor(1.0)).flatten()
+    features, nowhere = torch.eye(3)[looks.flatten()][None], torch.zeros(1, 81)
+    loose, tight = (score_cells(features, in_box, nowhere, 1 - nowhere, 3, 0.6, each).view(9, 9) for each in (0, 1))
+    assert tight[2, 4] > loose[2, 4] + 0.1
 
 
 def test_masks_are_kept_unless_they_are_switched_off(scenes, tmp_path):

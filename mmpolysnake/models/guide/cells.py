@@ -1,5 +1,7 @@
 """Which cells of a box are its object: the guide's coarse stage."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,10 +13,27 @@ NEIGHBOUR_DISCOUNT, NEIGHBOUR_PENALTY = 0.5, 0.1
 RIDGE = 3.0
 # The share of a box's cells that are surely its object.
 SURE_SHARE = 0.2
+# In a tight box, the best cell of each row and column counts as a member with at least this score.
+SURE_SCORE = 0.8
+
+
+def reach_every_line(scores: Tensor, level: float, width: int = 1) -> Tensor:
+    """Raise each row and column of (N, h, w) boxes until ``width`` of its scores reach ``level``.
+
+    A tight box's object crosses them all. So a head or a shoe is kept, though it is unlike the rest.
+    """
+    columns, rows = (scores.topk(width, axis).values.amin(axis, keepdim=True) for axis in (1, 2))
+    return scores + (level - torch.minimum(columns, rows)).clamp(min=0)
 
 
 def score_cells(
-    features: Tensor, in_box: Tensor, in_neighbour: Tensor, in_image: Tensor, rounds: int, class_weight: float
+    features: Tensor,
+    in_box: Tensor,
+    in_neighbour: Tensor,
+    in_image: Tensor,
+    rounds: int,
+    class_weight: float,
+    is_tight: bool,
 ) -> Tensor:
     """Score cells from 0 (as typical of the surroundings) to 1 (as the surest in the box).
 
@@ -28,6 +47,7 @@ def score_cells(
         in_image: (N, cells), likewise for the image.
         rounds: How many rounds.
         class_weight: The regression's share of the final score.
+        is_tight: Whether the objects reach every row and column of their boxes.
     """
     centred = F.normalize(features - features.mean(1, keepdim=True), dim=2)
     likeness = (centred @ centred.mT).sub_(1).div_(TEMPERATURE).exp_()
@@ -48,7 +68,11 @@ def score_cells(
             weights = in_box + (1 - in_box) * (1 - in_neighbour) * in_image
             scores = scores.lerp(rescale(_regress(F.normalize(features, dim=2), members, weights)), class_weight)
         scores = scores - NEIGHBOUR_PENALTY * in_neighbour
-        members = (STEEPNESS * (scores - 0.5)).sigmoid() * in_box
+        sureness = scores.clone()
+        if is_tight:
+            rows = scores[:, inside].unflatten(1, (math.isqrt(int(inside.sum())), -1))
+            sureness[:, inside] = reach_every_line(rows, SURE_SCORE).flatten(1)
+        members = (STEEPNESS * (sureness - 0.5)).sigmoid() * in_box
     return scores
 
 

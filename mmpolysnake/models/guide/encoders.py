@@ -26,12 +26,7 @@ class DinoEncoder(nn.Module):
         cells: Patches along a crop's side.
     """
 
-    def __init__(
-        self,
-        model: str = dino.MODEL,
-        weights: str = dino.WEIGHTS,
-        cells: int = 18,
-    ) -> None:
+    def __init__(self, model: str = dino.MODEL, weights: str = dino.WEIGHTS, cells: int = 24) -> None:
         super().__init__()
         self.model_name, self.weights, self.side = model, weights, dino.PATCH * cells
 

@@ -14,7 +14,7 @@ from ...segmentations import draw_parts, to_parts, trace
 from ...version import __version__
 from ..colour import rgb_to_lab
 from ..edges import follow_edges
-from .cells import score_cells
+from .cells import reach_every_line, score_cells
 from .correction import correction
 
 # A crop is the box and a quarter of its size on each side, on a square grid.
@@ -22,6 +22,7 @@ SIDE, MARGIN = 96, 16
 BOX = slice(MARGIN, SIDE - MARGIN)
 OBJECTS_PER_PASS = 16
 STEEPNESS = 10.0  # from a cell's score to its logit
+MIN_WIDTH = 8  # of the stretch in each line of a tight box that the colours may claim
 
 
 @MODELS.register_module()
@@ -45,7 +46,7 @@ class BoxGuide(nn.Module):
     def __init__(
         self,
         encoder: dict,
-        threshold: float = 0.6,
+        threshold: float = 0.62,
         cell_rounds: int = 3,
         class_weight: float = 0.6,
         pixel_rounds: int = 2,
@@ -83,6 +84,7 @@ class BoxGuide(nn.Module):
             per_cell(in_image),
             self.cell_rounds,
             self.class_weight,
+            self.tight_boxes,
         ).view(-1, 1, *features.shape[2:])
         margins = F.interpolate(scores - self.threshold, SIDE, mode='bicubic')[:, 0]
         if len(known := truths.flatten(1).any(1).nonzero()[:, 0]):
@@ -122,7 +124,7 @@ class BoxGuide(nn.Module):
 
     def _masks(self, margins: Tensor, lab: Tensor, in_image: Tensor) -> Tensor:
         if self.tight_boxes:
-            margins[:, BOX, BOX] = _touch_every_side(margins[:, BOX, BOX])
+            margins[:, BOX, BOX] = reach_every_line(margins[:, BOX, BOX], 0, MIN_WIDTH)
         passes = zip(*(each.split(OBJECTS_PER_PASS) for each in (margins, lab, in_image)))
         return torch.cat(
             [
@@ -130,11 +132,6 @@ class BoxGuide(nn.Module):
                 for some, colours, valid in passes
             ]
         )
-
-
-def _touch_every_side(margins: Tensor) -> Tensor:
-    """Raise each row and column of a box that has no foreground: a tight box's object reaches them all."""
-    return margins + (-margins.amax(1, keepdim=True)).clamp(min=0) + (-margins.amax(2, keepdim=True)).clamp(min=0)
 
 
 def _fill(boxes: object) -> Tensor:
