@@ -8,4 +8,6 @@ model = dict(
         resnet=dict(_base_.model.backbone, num_stages=2, strides=(1, 2), dilations=(1, 1), out_indices=(0, 1)),
     ),
     neck=dict(in_channels=[64, 128, 384, 384]),
+    # On these features the head finds the edges by itself.
+    roi_head=dict(polygon_head=dict(context=dict(edges=False))),
 )

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
-from ..edges import follow_edges
+from ..edges import MAX_LOGIT, follow_edges
 from .outlines import cell_centres, from_unit, sample
 from .pyramid import Pyramid
 
@@ -70,14 +70,21 @@ class BoxContext(nn.Module):
         channels: The U-Net's width.
         size: The grid's side.
         contrast: False withholds the contrast, for ablation.
-        edges: False leaves the sharp map unaligned with the image's edges, for ablation.
+        early_contrast: False withholds it from the first guess, which the FPN then has to learn to make alone.
+        edges: Whether the sharp map is snapped to the image's edges. That helps where the features are weak.
     """
 
     def __init__(
-        self, in_channels: int, channels: int = 32, size: int = 56, contrast: bool = True, edges: bool = True
+        self,
+        in_channels: int,
+        channels: int = 32,
+        size: int = 56,
+        contrast: bool = True,
+        early_contrast: bool = True,
+        edges: bool = True,
     ) -> None:
         super().__init__()
-        self.size, self.contrast, self.edges = size, contrast, edges
+        self.size, self.contrast, self.early_contrast, self.edges = size, contrast, early_contrast, edges
 
         def conv(inputs: int, kernel: int = 3, dilation: int = 1, stride: int = 1) -> nn.Module:
             norm = dict(type='GN', num_groups=4)
@@ -104,7 +111,7 @@ class BoxContext(nn.Module):
                 .expand(len(regions), -1, -1, -1)
             )
             in_box = position.abs().amax(1, keepdim=True) < 1 / (1 + 2 * MARGIN)
-            cues = contrast(in_box.float()) * self.contrast
+            cues = contrast(in_box.float()) if self.contrast and self.early_contrast else torch.zeros_like(position)
         features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
         fine = self.fine(_join(features, position, cues))
         both = fine + F.interpolate(self.coarse(fine), size, mode='bilinear')
@@ -114,9 +121,12 @@ class BoxContext(nn.Module):
         summary = self.summary(_join(self.merge(_join(both, cues)), cues))
         with torch.no_grad(), torch.autocast(regions.device.type, enabled=False):
             logits = F.interpolate(summary[:, :1].float(), SHARP_SIZE, mode='bilinear')[:, 0]
-            lab = pyramid.images.to_lab(_crop(pyramid.images.pixels, regions, counts, SHARP_SIZE).contiguous())
-            everywhere = torch.ones_like(logits)
-            sharp = follow_edges(logits, lab, everywhere[0], everywhere, rounds=2 * self.edges)
+            if self.edges:
+                lab = pyramid.images.to_lab(_crop(pyramid.images.pixels, regions, counts, SHARP_SIZE).contiguous())
+                everywhere = torch.ones_like(logits)
+                sharp = follow_edges(logits, lab, everywhere[0], everywhere, rounds=2)
+            else:
+                sharp = logits.clamp(-MAX_LOGIT, MAX_LOGIT).sigmoid()
         return Context(summary.tanh(), sharp[:, None] * 2 - 1, torch.cat([first_guess, summary[:, :1]], 1))
 
 
