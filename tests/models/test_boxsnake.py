@@ -211,14 +211,3 @@ def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():
     for (polygon, _), box in zip(found, boxes, strict=True):  # untrained, it gives each box's ellipse
         ellipse = shapely.Polygon(inscribed_ellipse(box))
         assert (shapely.Polygon(polygon) ^ ellipse).area < 0.06 * ellipse.area
-
-
-@pytest.mark.parametrize('is_early', [True, False])
-def test_which_guesses_see_the_contrast(is_early):
-    model = build(TINY_BOXES, **{'model.roi_head.polygon_head.context.early_contrast': is_early}).eval()
-    batch, boxes = model.data_preprocessor(det_batch([])), [torch.tensor([[20.0, 10, 90, 80]])]
-    pyramid = model.pyramid(batch['inputs'], batch['data_samples'])
-    plain = model.roi_head.polygon_head(pyramid, boxes).evidence[0]
-    pyramid.semantic = torch.randn_like(pyramid.semantic)  # which only the contrast reads
-    changed = model.roi_head.polygon_head(pyramid, boxes).evidence[0]
-    assert [not torch.equal(*guesses) for guesses in zip(plain, changed)] == [is_early, True]

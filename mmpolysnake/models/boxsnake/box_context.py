@@ -70,21 +70,14 @@ class BoxContext(nn.Module):
         channels: The U-Net's width.
         size: The grid's side.
         contrast: False withholds the contrast, for ablation.
-        early_contrast: False withholds it from the first guess, which the FPN then has to learn to make alone.
         edges: Whether the sharp map is snapped to the image's edges. That helps where the features are weak.
     """
 
     def __init__(
-        self,
-        in_channels: int,
-        channels: int = 32,
-        size: int = 56,
-        contrast: bool = True,
-        early_contrast: bool = True,
-        edges: bool = True,
+        self, in_channels: int, channels: int = 32, size: int = 56, contrast: bool = True, edges: bool = True
     ) -> None:
         super().__init__()
-        self.size, self.contrast, self.early_contrast, self.edges = size, contrast, early_contrast, edges
+        self.size, self.contrast, self.edges = size, contrast, edges
 
         def conv(inputs: int, kernel: int = 3, dilation: int = 1, stride: int = 1) -> nn.Module:
             norm = dict(type='GN', num_groups=4)
@@ -111,7 +104,7 @@ class BoxContext(nn.Module):
                 .expand(len(regions), -1, -1, -1)
             )
             in_box = position.abs().amax(1, keepdim=True) < 1 / (1 + 2 * MARGIN)
-            cues = contrast(in_box.float()) if self.contrast and self.early_contrast else torch.zeros_like(position)
+            cues = contrast(in_box.float()) * self.contrast
         features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
         fine = self.fine(_join(features, position, cues))
         both = fine + F.interpolate(self.coarse(fine), size, mode='bilinear')
