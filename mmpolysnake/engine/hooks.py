@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.dist import broadcast, is_main_process
-from mmengine.hooks import CheckpointHook, Hook
+from mmengine.hooks import CheckpointHook, Hook, LoggerHook
 from mmengine.registry import HOOKS
 
 from ..files import remove_partials, write_text
@@ -51,6 +51,15 @@ class AtomicCheckpointHook(CheckpointHook):
             write_text(Path(runner.work_dir, 'last_checkpoint'), self.last_ckpt)
             for old in expired:
                 Path(self.out_dir, self.filename_tmpl.format(old)).unlink(missing_ok=True)
+
+
+@HOOKS.register_module()
+class OneWriterLoggerHook(LoggerHook):
+    """With MMEngine's hook, all ranks write a test's scores into one file at once, which can garble it."""
+
+    def after_test_epoch(self, runner: Any, metrics: dict | None = None) -> None:
+        if runner.rank == 0:
+            super().after_test_epoch(runner, metrics)
 
 
 @HOOKS.register_module()

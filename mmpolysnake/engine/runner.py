@@ -24,6 +24,7 @@ from .hooks import FiniteLossHook, NotFiniteError, ReseedHook, SameBuffersHook
 
 # What a run may start without when `load_from` names another model, such as MMDetection's Mask R-CNN.
 _NEW_LAYERS = ('polygon_head.', 'fc_cls.', 'fc_reg.', 'decode_head.')
+_SAFER_HOOKS = dict(CheckpointHook='AtomicCheckpointHook', LoggerHook='OneWriterLoggerHook')
 
 
 class PolySnakeRunner(Runner):
@@ -70,10 +71,11 @@ class PolySnakeRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def register_default_hooks(self, hooks: dict | None = None) -> None:
-        hooks = dict(finite_loss=FiniteLossHook(), reseed=ReseedHook(), same_buffers=SameBuffersHook()) | (hooks or {})
-        checkpoint: Any = hooks.get('checkpoint')
-        if isinstance(checkpoint, dict) and checkpoint.get('type') == 'CheckpointHook':
-            hooks['checkpoint'] = checkpoint | dict(type='AtomicCheckpointHook')
+        ours = dict(finite_loss=FiniteLossHook(), reseed=ReseedHook(), same_buffers=SameBuffersHook())
+        hooks = ours | dict(logger=dict(type='LoggerHook')) | (hooks or {})
+        for name, hook in hooks.items():
+            if isinstance(hook, dict) and hook.get('type') in _SAFER_HOOKS:
+                hooks[name] = hook | dict(type=_SAFER_HOOKS[hook['type']])
         super().register_default_hooks(hooks)
 
     def train(self) -> nn.Module:

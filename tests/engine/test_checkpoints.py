@@ -179,3 +179,12 @@ def test_a_name_in_a_model_file_cannot_stand_for_a_function(mask_run, tmp_path):
     torch.save(file, tmp_path / 'model.pth')
     with pytest.raises(InputError, match='decoder must be one of'):
         load_model(tmp_path / 'model.pth')
+
+
+@pytest.mark.parametrize('rank', [0, 1])
+def test_only_the_first_rank_writes_a_tests_scores(mask_run, tmp_path, rank):
+    cfg = Config.fromfile(mask_run / 'config.py')
+    cfg.work_dir, cfg.load_from = str(tmp_path), str(mask_run / 'model.pth')
+    runner = PolySnakeRunner.from_cfg(cfg)
+    runner._rank = rank
+    assert runner.test() and len(list(tmp_path.glob('*/*.json'))) == (rank == 0)

@@ -1,10 +1,12 @@
 """The default on a CPU that has bfloat16. On any other, torch emulates it for these tests."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import TINY_BOXES, TINY_MASKS, build, det_batch, losses_of, seg_batch, without_gradient
+from helpers import ROOT, TINY_BOXES, TINY_MASKS, build, det_batch, losses_of, seg_batch, without_gradient
 from shapely import Polygon
 
 from mmpolysnake import precision
@@ -51,10 +53,14 @@ def test_the_loss_changes_by_rounding(both_ways, name):
     assert rounded != exact and rounded == pytest.approx(exact, rel=0.1)
 
 
-def test_a_polygon_far_from_the_origin_is_not_rounded(both_ways, box_run, scenes):
-    model, image = load_model(box_run / 'model.pth'), np.tile(cv2.imread(str(scenes / 'images/000.png')), (1, 40, 1))
+def test_a_polygon_far_from_the_origin_is_not_rounded(both_ways):
+    # A stored model, since a fresh run's sensitivity to rounding changes with the CPU and the recipe.
+    data = ROOT / 'tests/data'
+    model, scene = load_model(data / 'version1_boxsnake.pth'), cv2.imread(str(data / 'scene.png'))
     model.network.cpu()
-    exact, rounded = both_ways(lambda: outline_boxes(model, image, np.array([[5001.5, 20, 5070.5, 99]]))[0][0])
+    box = np.array([json.loads((data / 'version1_results.json').read_text())['box']], float)
+    box[:, ::2] += 39 * scene.shape[1]
+    exact, rounded = both_ways(lambda: outline_boxes(model, np.tile(scene, (1, 40, 1)), box)[0][0])
     assert 0 < Polygon(exact).hausdorff_distance(Polygon(rounded)) < 2  # bfloat16's own steps there are 32
 
 
