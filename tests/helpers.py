@@ -15,6 +15,7 @@ from PIL import Image
 from mmpolysnake import config_path
 
 ROOT = Path(__file__).parents[1]
+DATA = ROOT / 'tests/data'
 TINY_BOXES, TINY_MASKS = 'guided/guided_tiny_demo.py', 'patch_polygon/patch-polygon_tiny_demo.py'
 
 

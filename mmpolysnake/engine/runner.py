@@ -32,6 +32,7 @@ class PolySnakeRunner(Runner):
 
     - checkpoints are plain data, written atomically, and read without running anything from them;
     - weights that do not fit the model, and losses that are not finite, are errors;
+    - only the first rank writes a test's scores;
     - classes are taken from a ``LabelDataset``'s file;
     - distributed and mixed-precision training work on CPUs too.
     """

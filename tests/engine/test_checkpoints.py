@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import shapely
 import torch
-from helpers import ROOT, load
+from helpers import DATA, load
 from mmengine.config import Config
 from mmengine.logging import HistoryBuffer
 from mmengine.registry import MODELS
@@ -20,8 +20,6 @@ from mmpolysnake.engine.checkpoint import read_checkpoint
 from mmpolysnake.engine.config_text import TextSafeConfig
 from mmpolysnake.engine.runner import PolySnakeRunner
 from mmpolysnake.errors import InputError
-
-DATA = ROOT / 'tests/data'
 
 
 @pytest.fixture(params=['box_run', 'mask_run'])

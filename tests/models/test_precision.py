@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, TINY_BOXES, TINY_MASKS, build, det_batch, losses_of, seg_batch, without_gradient
+from helpers import DATA, TINY_BOXES, TINY_MASKS, build, det_batch, losses_of, seg_batch, without_gradient
 from shapely import Polygon
 
 from mmpolysnake import precision
@@ -55,10 +55,9 @@ def test_the_loss_changes_by_rounding(both_ways, name):
 
 def test_a_polygon_far_from_the_origin_is_not_rounded(both_ways):
     # A stored model, since a fresh run's sensitivity to rounding changes with the CPU and the recipe.
-    data = ROOT / 'tests/data'
-    model, scene = load_model(data / 'version1_boxsnake.pth'), cv2.imread(str(data / 'scene.png'))
+    model, scene = load_model(DATA / 'version1_boxsnake.pth'), cv2.imread(str(DATA / 'scene.png'))
     model.network.cpu()
-    box = np.array([json.loads((data / 'version1_results.json').read_text())['box']], float)
+    box = np.array([json.loads((DATA / 'version1_results.json').read_text())['box']], float)
     box[:, ::2] += 39 * scene.shape[1]
     exact, rounded = both_ways(lambda: outline_boxes(model, np.tile(scene, (1, 40, 1)), box)[0][0])
     assert 0 < Polygon(exact).hausdorff_distance(Polygon(rounded)) < 2  # bfloat16's own steps there are 32

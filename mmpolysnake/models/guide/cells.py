@@ -60,20 +60,22 @@ def score_cells(
         high = scores[:, inside].topk(int(SURE_SHARE * inside.sum())).values.mean(1, keepdim=True)
         return (scores - low) / (high - low).clamp(min=1e-3)
 
-    members = in_box.expand_as(trust)
-    for remaining in reversed(range(rounds)):
+    def vote(members: Tensor) -> Tensor:
         votes = (torch.stack([members, (1 - members) * trust], 1) @ likeness).clamp(min=1e-30).log()
-        scores = rescale(votes[:, 0] - votes[:, 1])
-        if not remaining and class_weight:
-            weights = in_box + (1 - in_box) * (1 - in_neighbour) * in_image
-            scores = scores.lerp(rescale(_regress(F.normalize(features, dim=2), members, weights)), class_weight)
-        scores = scores - NEIGHBOUR_PENALTY * in_neighbour
-        sureness = scores.clone()
+        return rescale(votes[:, 0] - votes[:, 1])
+
+    members, penalty = in_box.expand_as(trust), NEIGHBOUR_PENALTY * in_neighbour
+    for _ in range(rounds - 1):
+        sureness = vote(members) - penalty
         if is_tight:
-            rows = scores[:, inside].unflatten(1, (math.isqrt(int(inside.sum())), -1))
+            rows = sureness[:, inside].unflatten(1, (math.isqrt(int(inside.sum())), -1))
             sureness[:, inside] = reach_every_line(rows, SURE_SCORE).flatten(1)
         members = (STEEPNESS * (sureness - 0.5)).sigmoid() * in_box
-    return scores
+    scores = vote(members)
+    if class_weight:
+        weights = in_box + (1 - in_box) * (1 - in_neighbour) * in_image
+        scores = scores.lerp(rescale(_regress(F.normalize(features, dim=2), members, weights)), class_weight)
+    return scores - penalty
 
 
 def _regress(features: Tensor, members: Tensor, weights: Tensor) -> Tensor:
