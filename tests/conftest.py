@@ -40,3 +40,11 @@ def box_run(scenes, tmp_path_factory):
 def mask_run(scenes, tmp_path_factory):
     """The folder of a very short `fit` on masks."""
     return _fit(scenes, tmp_path_factory.mktemp('mask_run'), 'patch_polygon/patch-polygon_tiny_demo.py')
+
+
+@pytest.fixture
+def with_cores():
+    """Sets torch's number of threads, until the test ends."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

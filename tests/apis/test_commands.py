@@ -90,6 +90,15 @@ def test_a_small_object_in_a_large_photograph_is_outlined_alike(box_run, scenes,
     np.testing.assert_allclose(*outlines, atol=0.26)
 
 
+def test_polygons_do_not_depend_on_the_cores(box_run, scenes, tmp_path, with_cores):
+    def polygons(cores):
+        with_cores(cores)
+        found = annotate(box_run / 'model.pth', scenes / 'boxes.json', tmp_path / f'{cores}.json', overlays=0)
+        return [polygon_of(each) for each in found['train'].coco['annotations']]
+
+    assert shapely.hausdorff_distance(polygons(1), polygons(4)).max() < 0.3
+
+
 def test_nothing_is_replaced_unless_asked(box_run, tmp_path):
     path = write_coco(tmp_path / 'in.json', [dict(segmentation=[[1, 1, 9, 1, 5, 9]])])
     model, original = box_run / 'model.pth', path.read_bytes()

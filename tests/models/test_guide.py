@@ -91,3 +91,8 @@ def test_the_cache_is_keyed_by_what_it_was_computed_from(scenes, tmp_path, monke
         data.write_text(json.dumps(document))
     second = guided(data, dict(threshold=0.4) if change == 'guide' else None, cache_dir=cache)
     assert (not calls) == (first == second) == (change == 'nothing')
+
+
+def test_the_outlines_do_not_depend_on_the_cores(scenes, with_cores):
+    one, four = (with_cores(count) or guided(scenes / 'boxes.json') for count in (1, 4))
+    assert all(mask_iou(a['mask'], b['mask'], (128, 128)) > 0.99 for a, b in zip(one, four, strict=True))

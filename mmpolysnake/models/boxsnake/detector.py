@@ -1,6 +1,8 @@
 """The detector, which hands the image itself to the polygon losses."""
 
 from collections.abc import Iterable
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from torch import Tensor
 from ...datasets.images import cut_out
 from ...geometry import outline_in_box
 from ...precision import native_precision
+from ...side_by_side import side_by_side
 from ..folded_norms import fold_norms
 from ..winograd import use_winograd
 from .pyramid import Images, Pyramid
@@ -94,20 +97,22 @@ class BoxSnake(TwoStageDetector):
         self, image: np.ndarray, boxes: np.ndarray, windows: Iterable[Window]
     ) -> list[tuple[np.ndarray, float]]:
         """The raw polygon and the quality of each of an image's (N, 4) boxes, as seen in its window."""
-        results: dict[int, tuple[np.ndarray, float]] = {}
-        for alike in batches(windows):
-            inputs, samples = self.batch_of([cut_out(image, window.region, window.size) for window in alike])
-            members, counts = np.concatenate([each.members for each in alike]), [len(each.members) for each in alike]
-            regions = np.repeat([window.region for window in alike], counts, 0)
-            corners, zooms = regions[:, :2], alike[0].size / (regions[:, 2:] - regions[:, :2])
-            in_window = inputs.new_tensor((boxes[members] - np.tile(corners, 2)) * np.tile(zooms, 2))
-            with native_precision(inputs.device):
-                polygons, qualities = self.roi_head.outline(
-                    self.pyramid(inputs, samples), list(in_window.split(counts))
-                )
-            in_image = polygons.detach().cpu().numpy() / zooms[:, None] + corners[:, None]
-            results.update(zip(members, zip(in_image, qualities.tolist())))
+        outline = partial(self._outline_batch, image, boxes)
+        results = dict(chain.from_iterable(side_by_side(outline, batches(windows), self.data_preprocessor.device)))
         return [results[index] for index in range(len(boxes))]
+
+    def _outline_batch(
+        self, image: np.ndarray, boxes: np.ndarray, alike: list[Window]
+    ) -> Iterable[tuple[int, tuple[np.ndarray, float]]]:
+        inputs, samples = self.batch_of([cut_out(image, window.region, window.size) for window in alike])
+        members, counts = np.concatenate([each.members for each in alike]), [len(each.members) for each in alike]
+        regions = np.repeat([window.region for window in alike], counts, 0)
+        corners, zooms = regions[:, :2], alike[0].size / (regions[:, 2:] - regions[:, :2])
+        in_window = inputs.new_tensor((boxes[members] - np.tile(corners, 2)) * np.tile(zooms, 2))
+        with native_precision(inputs.device):
+            polygons, qualities = self.roi_head.outline(self.pyramid(inputs, samples), list(in_window.split(counts)))
+        in_image = polygons.cpu().numpy() / zooms[:, None] + corners[:, None]
+        return zip(members, zip(in_image, qualities.tolist()))
 
     def look_closer(self, found: InstanceData, sample: DetDataSample) -> None:
         """Replace the polygons and qualities of the confident detections, which are in the input's pixels."""

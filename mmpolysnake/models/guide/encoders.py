@@ -1,6 +1,7 @@
 """Frozen features for the guide. Each maps (N, 3, side, side) RGB in 0..1 to (N, C, cells, cells)."""
 
 import hashlib
+import threading
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ...precision import uses_bfloat16
 from .. import dino
 from ..colour import rgb_to_lab
 from ..hub_weights import HUB
+
+_BUILDING = threading.Lock()  # the guide looks at several objects at once
 
 
 @MODELS.register_module()
@@ -46,7 +49,9 @@ class DinoEncoder(nn.Module):
 
     def forward(self, crops: Tensor) -> Tensor:
         mean, std = crops.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        return dino.tokens(self._network.to(crops.device), (crops - mean) / std)
+        with _BUILDING:
+            network = self._network.to(crops.device)
+        return dino.tokens(network, (crops - mean) / std)
 
 
 @MODELS.register_module()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ...datasets.images import cut_out
 from ...geometry import inscribed_ellipse
 from ...segmentations import draw_parts, to_parts, trace
+from ...side_by_side import side_by_side
 from ...version import __version__
 from ..colour import rgb_to_lab
 from ..edges import follow_edges
@@ -71,7 +72,8 @@ class BoxGuide(nn.Module):
             objects: Of one class. Each has a BGR ``image``, its ``box``, the boxes of its class's ``neighbours``,
                 and a COCO ``mask`` or None.
         """
-        features, lab, in_neighbour, in_image, truths, regions = map(torch.stack, zip(*map(self._look_at, objects)))
+        looks = side_by_side(self._look_at, objects, self.in_box.device)
+        features, lab, in_neighbour, in_image, truths, regions = map(torch.stack, zip(*looks))
 
         def per_cell(maps: Tensor) -> Tensor:
             return F.adaptive_avg_pool2d(maps, features.shape[2]).flatten(1)

@@ -1,6 +1,7 @@
 """What the Numba kernels share."""
 
 import math
+import threading
 from collections.abc import Callable
 
 import numba
@@ -14,13 +15,16 @@ serial = numba.njit(**_OPTIONS)
 # May reorder its sums, so that they vectorise.
 summing = numba.njit(**_OPTIONS | dict(fastmath={'contract', 'reassoc'}))
 parallel = numba.njit(parallel=True, **_OPTIONS)
+# Without OpenMP or TBB, Numba ends the process if two threads launch parallel kernels at once.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def launch(kernel: Callable[..., None], *args: Tensor | float) -> None:
     """Run a kernel on the tensors' own memory, with as many threads as torch may use."""
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-    kernel(*(arg.detach().numpy() if isinstance(arg, Tensor) else arg for arg in args))
+    with _ONE_AT_A_TIME:
+        kernel(*(arg.detach().numpy() if isinstance(arg, Tensor) else arg for arg in args))
     # Starting Numba's OpenMP pool resets the thread count that it shares with torch.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)

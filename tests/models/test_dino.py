@@ -1,0 +1,36 @@
+"""DINOv2 from a file of random weights, so that nothing is downloaded."""
+
+import pytest
+import safetensors.torch
+import timm
+import torch
+
+from mmpolysnake.models import dino
+from mmpolysnake.models.guide import DinoEncoder
+from mmpolysnake.side_by_side import side_by_side
+
+
+@pytest.fixture(scope='module')
+def source(tmp_path_factory):
+    """timm's own network, and the file of its weights."""
+    torch.manual_seed(0)
+    network = timm.create_model(dino.MODEL, img_size=3 * dino.PATCH, init_values=0.5).eval()
+    path = str(tmp_path_factory.mktemp('dino') / 'model.safetensors')
+    safetensors.torch.save_file(network.state_dict(), path)
+    return network, path
+
+
+def test_the_encoder_gives_timms_patch_tokens(source):
+    network, path = source
+    crops = torch.rand(2, 3, 42, 42)
+    mean, std = (torch.tensor(network.pretrained_cfg[key])[:, None, None] for key in ('mean', 'std'))
+    expected = network.forward_features((crops - mean) / std)[:, network.num_prefix_tokens :]
+    torch.testing.assert_close(DinoEncoder(weights=path, cells=3)(crops).flatten(2).mT, expected, atol=1e-4, rtol=0)
+
+
+def test_threads_build_the_network_once_and_draw_no_random_numbers(source, with_cores, monkeypatch):
+    with_cores(4)
+    builds, build, state = [], dino.build, torch.get_rng_state()
+    monkeypatch.setattr(dino, 'build', lambda *args: builds.append(1) or build(*args))
+    list(side_by_side(DinoEncoder(weights=source[1], cells=3), torch.ones(4, 1, 3, 42, 42), torch.device('cpu')))
+    assert builds == [1] and torch.equal(torch.get_rng_state(), state)
