@@ -24,6 +24,15 @@ def test_any_outline_becomes_valid_and_fits_its_box():
         assert shapely.Polygon(geometry.simplify(outline, 2)).is_valid
 
 
+def test_an_outline_whose_growth_leaves_a_sliver_is_repaired():
+    x = [506.25, 511.5, 513.375, 510.875, 513, 512.625, 510.375, 513.75, 516.5, 528.875]
+    y = [265, 264.125, 264.375, 264.5, 262.25, 265.125, 265.25, 264.25, 262.875, 272]
+    vertices = np.pad(np.transpose([x, y]), ((0, 54), (0, 0)), 'edge')
+    repaired = shapely.Polygon(geometry.valid_outline(vertices, (0, 0, 640, 480)))
+    assert repaired.is_valid and repaired.covers(shapely.MultiPoint(vertices))
+    assert shapely.LinearRing(vertices).buffer(0.5).covers(repaired.exterior)
+
+
 def test_reaching_a_missed_side_leaves_the_rest_in_place():
     circle = geometry.inscribed_ellipse([20, 10, 40, 30])
     fitted = shapely.Polygon(geometry.outline_in_box(circle, [10, 10, 40, 30], (48, 64)))
