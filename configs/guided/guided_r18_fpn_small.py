@@ -22,7 +22,7 @@ model = dict(
             evidence=dict(type='EvidenceLoss', loss_weight=4.0),
         ),
     ),
-    test_cfg=dict(rcnn=dict(rank_by_quality=True), close_up_score=0.3),
+    test_cfg=dict(rcnn=dict(rank_by_quality=True, boxes_from_polygons=True), close_up_score=0.3),
 )
 optim_wrapper = dict(
     optimizer=dict(type='MuonAdamW', lr=6e-3),

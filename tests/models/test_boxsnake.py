@@ -97,11 +97,22 @@ def test_a_score_can_count_the_polygons_quality():
 
 
 @torch.no_grad()
+def test_a_box_can_be_its_polygons_extent():
+    model, batch = build(TINY_BOXES).eval(), det_batch([], [])
+    model.roi_head.test_cfg.update(score_thr=0, max_per_img=8)
+    batch['data_samples'][0].set_metainfo(dict(ori_shape=(192, 384), scale_factor=(1 / 3, 1 / 2)))
+    found = model.test_step(batch)[0].pred_instances
+    assert found.bboxes.tolist() == shapely.bounds(shapely.polygons(found.polygons.numpy())).tolist() != []
+    model.roi_head.test_cfg.score_thr = 1
+    assert model.test_step(batch)[0].pred_instances.bboxes.shape == (0, 4)
+
+
+@torch.no_grad()
 def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes):
     model, path = build(TINY_BOXES).eval(), scenes / 'images/000.png'
     for parameter in model.roi_head.polygon_head.parameters():
         parameter.normal_(0, 0.05)  # so that an outline depends on what the head sees
-    model.roi_head.test_cfg.update(score_thr=0, max_per_img=6, rank_by_quality=False)
+    model.roi_head.test_cfg.update(score_thr=0, max_per_img=6, rank_by_quality=False, boxes_from_polygons=False)
     steps = load(TINY_BOXES).test_dataloader.dataset.pipeline
     steps[2].scale = (256, 256)  # doubling does not round the boxes, which a random head would amplify
     pipeline = Compose(steps)

@@ -38,7 +38,7 @@ class PolygonRoIHead(StandardRoIHead):
     their sides moved by up to ``jitter`` of their size, in place of the positive proposals.
 
     In ``test_cfg``, ``with_masks = False`` skips the masks. ``rank_by_quality = True`` makes the score
-    ``sqrt(confidence) * quality``.
+    ``sqrt(confidence) * quality``. ``boxes_from_polygons = True`` makes each box its polygon's extent.
 
     Args:
         polygon_head: Config of the head.
@@ -143,6 +143,8 @@ class PolygonRoIHead(StandardRoIHead):
             for outline in outlines:
                 outline[:] = valid_outline(outline, (0, 0, width, height))
             result.polygons = torch.from_numpy(outlines).to(polygons.device)
+            if self.test_cfg.get('boxes_from_polygons'):
+                result.bboxes = torch.cat(result.polygons.aminmax(dim=1), 1)
             if self.test_cfg.get('with_masks', True):
                 result.masks = polygons.new_zeros(len(outlines), height, width, dtype=torch.bool)
                 for mask, outline in zip(result.masks, outlines):
