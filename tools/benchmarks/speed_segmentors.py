@@ -13,9 +13,9 @@ from mmpolysnake.compat.cpu_training import adapt_config
 CONFIGS = {'ours': 'patch_polygon/patch-polygon_hardnet85_cub.py', 'FCN': 'patch_polygon/fcn_hardnet85_cub.py'}
 
 
-def _multiplications(config: str) -> float:
+def _multiplications(config: str, options: dict) -> float:
     """Billions of them, in the convolutions for one 256x256 image."""
-    model, counts = build(config)[0].eval(), []
+    model, counts = build(config, options)[0].eval(), []
     for conv in model.modules():
         if isinstance(conv, torch.nn.Conv2d):
             conv.register_forward_hook(lambda conv, _, maps: counts.append(maps.numel() * conv.weight[0].numel()))
@@ -24,15 +24,18 @@ def _multiplications(config: str) -> float:
 
 
 def run(args: Namespace) -> None:
-    print('\nGMAC at 256x256:', *(f'{name} {_multiplications(config):.1f}' for name, config in CONFIGS.items()))
+    options = {'model.decode_head.channels': args.decoder_width} if args.decoder_width else {}
+    print('\nGMAC at 256x256:', *(f'{name} {_multiplications(each, options):.1f}' for name, each in CONFIGS.items()))
     for count, shape in [(4, (256, 256)), (1, (1024, 2048))]:
         steps, predictions = {}, {}
         for name, config in CONFIGS.items():
-            model, cfg = build(config)
+            model, cfg = build(config, options)
             adapt_config(cfg)
             steps[name] = partial(
                 model.train_step, mask_batch(count, shape), build_optim_wrapper(model, cfg.optim_wrapper)
             )
-            predictions[name] = partial(torch.no_grad()(build(config)[0].eval().test_step), mask_batch(1, shape))
+            predictions[name] = partial(
+                torch.no_grad()(build(config, options)[0].eval().test_step), mask_batch(1, shape)
+            )
         compare(f'Segmentor, training step: {count} of {shape[0]}x{shape[1]}', steps, args.repeats)
         compare(f'Segmentor, inference: {shape[0]}x{shape[1]}', predictions, args.repeats)

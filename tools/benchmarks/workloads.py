@@ -19,9 +19,10 @@ PUBLISHED = 'boxsnake/boxsnake_r50_fpn_1x_coco.py'
 SHAPE, PADDED_SHAPE = (800, 1333), (800, 1344)
 
 
-def build(name: str) -> tuple[Any, Config]:
+def build(name: str, options: dict | None = None) -> tuple[Any, Config]:
     """One of our configs or of ``mmdet::``'s, and its model. Nothing is downloaded."""
     cfg = get_config(name) if '::' in name else Config.fromfile(config_path(name))
+    cfg.merge_from_dict(options or {})
     cfg.model.backbone.init_cfg = None
     init_default_scope(cfg.default_scope)
     MMLogger.get_instance('mmengine').setLevel('ERROR')  # it would list every parameter
