@@ -12,9 +12,11 @@ from importlib import import_module, metadata
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
+from torch.autograd import profiler
 
 Job = Callable[[], object]
 DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'
@@ -71,7 +73,8 @@ def peak_bytes(job: Job) -> int:
         held = torch.cuda.memory_allocated()
         job()
         return torch.cuda.max_memory_allocated() - held
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+    # The profiler sees only its own thread.
+    with patch('mmpolysnake.side_by_side.MAX_WORKERS', 1), profiler.profile(profile_memory=True) as profile:
         job()
     events = sorted(
         (each for each in profile.kineto_results.events() if each.nbytes()), key=lambda each: each.start_ns()
