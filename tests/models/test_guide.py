@@ -10,6 +10,7 @@ from mmengine.registry import init_default_scope
 
 from mmpolysnake.evaluation.given_boxes import mask_iou
 from mmpolysnake.geometry import inscribed_ellipse
+from mmpolysnake.models.edges import follow_edges
 from mmpolysnake.models.guide import BoxGuide
 from mmpolysnake.models.guide.cells import reach_every_line, score_cells
 from mmpolysnake.models.guide.correction import GAIN, correction
@@ -51,8 +52,32 @@ def test_a_tight_box_speaks_for_a_part_that_is_also_seen_outside():
     looks[3:7, 2:7], looks[2, 3:6], looks[0, 2:7] = 1, 2, 2  # a body, its head, and the head's colour in the sky
     in_box = torch.zeros(9, 9).index_put((torch.arange(2, 7)[:, None], torch.arange(2, 7)), torch.tensor(1.0)).flatten()
     features, nowhere = torch.eye(3)[looks.flatten()][None], torch.zeros(1, 81)
-    loose, tight = (score_cells(features, in_box, nowhere, 1 - nowhere, 3, 0.6, each).view(9, 9) for each in (0, 1))
+    loose, tight = (
+        score_cells(features, torch.zeros(1, 81, 3), in_box, nowhere, 1 - nowhere, 3, 0.6, each).view(9, 9)
+        for each in (False, True)
+    )
     assert tight[2, 4] > loose[2, 4] + 0.1
+
+
+def test_colour_tells_an_object_from_a_neighbour_with_the_same_features():
+    looks, colours, in_box = torch.zeros(9, 9, dtype=torch.long), torch.zeros(9, 9, 3), torch.zeros(9, 9)
+    looks[2:7, 2:], colours[2:7, 6:, 1], in_box[2:7, 2:7] = 1, 60, 1  # the red one reaches into the box from the right
+    features, nowhere = torch.eye(2)[looks.flatten()][None], torch.zeros(1, 81)
+    grey, coloured = (
+        score_cells(features, each.view(1, 81, 3), in_box.flatten(), nowhere, 1 - nowhere, 3, 0, False).view(9, 9)
+        for each in (0 * colours, colours)
+    )
+    assert abs(grey[4, 6] - grey[4, 3]) < 0.01 and coloured[4, 6] < coloured[4, 3] - 0.1
+
+
+def test_nearby_colours_keep_a_part_whose_colour_is_common_only_far_away():
+    lab, logits = torch.zeros(1, 3, 64, 64), torch.full((1, 64, 64), -3.0)
+    lab[:, 0, 20:50, 26:38], logits[:, 20:50, 26:38] = 50, 3  # a grey body on black
+    lab[:, 0, 50:54, 26:38], logits[:, 50:54, 26:38] = 100, 0.2  # its white shoes
+    lab[:, 0, :18] = 100  # a white sky
+    everywhere = torch.ones_like(logits)
+    plain, nearby = (follow_edges(logits, lab, everywhere[0], everywhere, 2, each)[0] > 0.5 for each in (False, True))
+    assert torch.equal(nearby, logits[0] > 0) and torch.equal(plain, logits[0] > 2)
 
 
 def test_masks_are_kept_unless_they_are_switched_off(scenes, tmp_path):

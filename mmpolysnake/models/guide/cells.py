@@ -8,8 +8,10 @@ from torch import Tensor
 
 # The temperature on cosine similarity, and the steepness with which scores become memberships.
 TEMPERATURE, STEEPNESS = 0.1, 8.0
+# Cells are less alike by a factor of e for each such distance between their Lab colours.
+COLOUR_SCALE = 25.0
 # How far a cell in another box of the class is discounted as background, and marked down as foreground.
-NEIGHBOUR_DISCOUNT, NEIGHBOUR_PENALTY = 0.5, 0.1
+NEIGHBOUR_DISCOUNT, NEIGHBOUR_PENALTY = 0.25, 0.1
 RIDGE = 3.0
 # The share of a box's cells that are surely its object.
 SURE_SHARE = 0.2
@@ -28,6 +30,7 @@ def reach_every_line(scores: Tensor, level: float, width: int = 1) -> Tensor:
 
 def score_cells(
     features: Tensor,
+    colours: Tensor,
     in_box: Tensor,
     in_neighbour: Tensor,
     in_image: Tensor,
@@ -42,6 +45,7 @@ def score_cells(
 
     Args:
         features: (N, cells, C), for objects of one class.
+        colours: (N, cells, 3), in Lab.
         in_box: (cells,), the share of each cell that is in the object's box.
         in_neighbour: (N, cells), likewise for other boxes of the class.
         in_image: (N, cells), likewise for the image.
@@ -50,7 +54,8 @@ def score_cells(
         is_tight: Whether the objects reach every row and column of their boxes.
     """
     centred = F.normalize(features - features.mean(1, keepdim=True), dim=2)
-    likeness = (centred @ centred.mT).sub_(1).div_(TEMPERATURE).exp_()
+    likeness = (centred @ centred.mT).sub_(1).div_(TEMPERATURE)
+    likeness.sub_(torch.cdist(colours, colours), alpha=1 / COLOUR_SCALE).exp_()
     likeness.diagonal(dim1=1, dim2=2).zero_()
     trust = (1 - NEIGHBOUR_DISCOUNT * in_neighbour * (1 - in_box)) * (in_image + 0.1)
     outside, inside = trust * (1 - in_box), in_box > 0

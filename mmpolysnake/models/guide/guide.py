@@ -22,7 +22,7 @@ from .correction import correction
 SIDE, MARGIN = 96, 16
 BOX = slice(MARGIN, SIDE - MARGIN)
 OBJECTS_PER_PASS = 16
-STEEPNESS = 10.0  # from a cell's score to its logit
+STEEPNESS = 13.0  # from a cell's score to its logit
 MIN_WIDTH = 8  # of the stretch in each line of a tight box that the colours may claim
 
 
@@ -76,11 +76,12 @@ class BoxGuide(nn.Module):
         features, lab, in_neighbour, in_image, truths, regions = map(torch.stack, zip(*looks))
 
         def per_cell(maps: Tensor) -> Tensor:
-            return F.adaptive_avg_pool2d(maps, features.shape[2]).flatten(1)
+            return F.adaptive_avg_pool2d(maps, features.shape[2]).flatten(-2)
 
         in_box = per_cell(self.in_box[None])[0]
         scores = score_cells(
             features.flatten(2).mT,
+            per_cell(lab).mT,
             in_box,
             per_cell(in_neighbour),
             per_cell(in_image),
@@ -130,7 +131,8 @@ class BoxGuide(nn.Module):
         passes = zip(*(each.split(OBJECTS_PER_PASS) for each in (margins, lab, in_image)))
         return torch.cat(
             [
-                follow_edges(STEEPNESS * some, colours, self.in_box, valid, self.pixel_rounds) > 0.5
+                follow_edges(STEEPNESS * some, colours, self.in_box, valid, self.pixel_rounds, nearby_colours=True)
+                > 0.5
                 for some, colours, valid in passes
             ]
         )
