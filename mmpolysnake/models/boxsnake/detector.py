@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -98,12 +97,14 @@ class BoxSnake(TwoStageDetector):
     ) -> list[tuple[np.ndarray, float]]:
         """The raw polygon and the quality of each of an image's (N, 4) boxes, as seen in its window."""
         outline = partial(self._outline_batch, image, boxes)
-        results = dict(chain.from_iterable(side_by_side(outline, batches(windows), self.data_preprocessor.device)))
+        results: dict[int, tuple[np.ndarray, float]] = {}
+        for some in side_by_side(outline, batches(windows), self.data_preprocessor.device):
+            results |= some
         return [results[index] for index in range(len(boxes))]
 
     def _outline_batch(
         self, image: np.ndarray, boxes: np.ndarray, alike: list[Window]
-    ) -> Iterable[tuple[int, tuple[np.ndarray, float]]]:
+    ) -> dict[int, tuple[np.ndarray, float]]:
         inputs, samples = self.batch_of([cut_out(image, window.region, window.size) for window in alike])
         members, counts = np.concatenate([each.members for each in alike]), [len(each.members) for each in alike]
         regions = np.repeat([window.region for window in alike], counts, 0)
@@ -112,7 +113,7 @@ class BoxSnake(TwoStageDetector):
         with native_precision(inputs.device):
             polygons, qualities = self.roi_head.outline(self.pyramid(inputs, samples), list(in_window.split(counts)))
         in_image = polygons.cpu().numpy() / zooms[:, None] + corners[:, None]
-        return zip(members, zip(in_image, qualities.tolist()))
+        return dict(zip(members, zip(in_image, qualities.tolist())))
 
     def look_closer(self, found: InstanceData, sample: DetDataSample) -> None:
         """Replace the polygons and qualities of the confident detections, which are in the input's pixels."""
