@@ -1,4 +1,4 @@
-"""bfloat16 on the CPUs that multiply in it, where a network then takes half the time. Geometry stays float32."""
+"""The narrower numbers in which a CPU multiplies sooner: bfloat16, and integers for DINOv2. Geometry stays float32."""
 
 import contextlib
 import os
@@ -6,6 +6,8 @@ from functools import cache
 
 import torch
 from llvmlite.binding import get_host_cpu_features
+
+from .ops.integer_product import safe_bits
 
 FLOAT32_SWITCH = 'MMPOLYSNAKE_FLOAT32'
 
@@ -16,8 +18,28 @@ def _cpu_has_bfloat16() -> bool:
     return bool(get_host_cpu_features().get('avx512bf16') and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+@cache
+def _cpu_integer_bits() -> int:
+    has_op = torch.__version__ >= '2.4' and hasattr(torch.ops.onednn, 'qlinear_pointwise')
+    return safe_bits() if has_op and get_host_cpu_features().get('avx2') else 0
+
+
+def _may_round(device: torch.device) -> bool:
+    return device.type == 'cpu' and os.environ.get(FLOAT32_SWITCH) != '1'
+
+
 def uses_bfloat16(device: torch.device) -> bool:
-    return device.type == 'cpu' and os.environ.get(FLOAT32_SWITCH) != '1' and _cpu_has_bfloat16()
+    return _may_round(device) and _cpu_has_bfloat16()
+
+
+def integer_bits(device: torch.device) -> int:
+    """The width of the integers to which frozen weights are rounded; 0 where they are not."""
+    return _cpu_integer_bits() if _may_round(device) else 0
+
+
+def describe_precision(device: torch.device) -> str:
+    floats, bits = 'bfloat16' if uses_bfloat16(device) else 'float32', integer_bits(device)
+    return f'{floats}, with {bits}-bit weights in DINOv2' if bits else floats
 
 
 def native_precision(device: torch.device) -> contextlib.AbstractContextManager:

@@ -8,6 +8,7 @@ from ..engine.checkpoint import load_weights
 from ..errors import InputError
 from ..precision import native_precision, uses_bfloat16
 from .hub_weights import read_weights
+from .integer_linear import use_integers
 
 MODEL = 'vit_small_patch14_reg4_dinov2'
 WEIGHTS = f'hf://timm/{MODEL}.lvd142m'
@@ -21,7 +22,9 @@ def build(model: str, cells: int) -> Any:
     # timm would also take an address or a folder for a name.
     if model not in timm.list_models('vit_*_patch14_*dinov2'):
         raise InputError(f"{model!r} is not one of timm's DINOv2 models, such as {MODEL!r}")
-    return timm.create_model(model, img_size=cells * PATCH, dynamic_img_size=True).requires_grad_(False)
+    network = timm.create_model(model, img_size=cells * PATCH, dynamic_img_size=True).requires_grad_(False)
+    use_integers(network)
+    return network
 
 
 def load(network: Any, weights: str) -> None:

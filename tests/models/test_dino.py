@@ -5,8 +5,9 @@ import safetensors.torch
 import timm
 import torch
 
+from mmpolysnake import precision
 from mmpolysnake.models import dino
-from mmpolysnake.models.guide import DinoEncoder
+from mmpolysnake.models.guide import DinoEncoder, encoders
 from mmpolysnake.side_by_side import side_by_side
 
 
@@ -34,3 +35,14 @@ def test_threads_build_the_network_once_and_draw_no_random_numbers(source, with_
     monkeypatch.setattr(dino, 'build', lambda *args: builds.append(1) or build(*args))
     list(side_by_side(DinoEncoder(weights=source[1], cells=3), torch.ones(4, 1, 3, 42, 42), torch.device('cpu')))
     assert builds == [1] and torch.equal(torch.get_rng_state(), state)
+
+
+def test_narrower_numbers_change_the_tokens_by_rounding_and_the_guides_key(source, monkeypatch):
+    monkeypatch.setattr(precision, '_cpu_has_bfloat16', lambda: False)
+    if not precision._cpu_integer_bits():
+        pytest.skip('needs AVX2 and torch 2.4')
+    monkeypatch.setattr(encoders, 'get_device', lambda: 'cpu')
+    encoder, crops = DinoEncoder(weights=source[1], cells=3), torch.rand(2, 3, 42, 42)
+    exact, key = encoder(crops), repr(encoder)
+    monkeypatch.delenv(precision.FLOAT32_SWITCH)
+    assert 0 < (encoder(crops) - exact).norm() < 0.05 * exact.norm() and repr(encoder) != key

@@ -103,8 +103,7 @@ def environment() -> str:
         info = Path('/proc/cpuinfo')
         names = re.findall(r'model name\s*: (.*)', info.read_text()) if info.is_file() else []
         device = f'{names[0] if names else platform.processor()} ({torch.backends.cpu.get_cpu_capability()})'
-        is_halved = import_module('mmpolysnake.precision').uses_bfloat16(torch.device('cpu'))
-        device += f', our networks in {"bfloat16" if is_halved else "float32"}'
+        device += ', our networks in ' + import_module('mmpolysnake.precision').describe_precision(torch.device('cpu'))
     versions = [f'Python {platform.python_version()}']
     for name in ('torch', 'numba', 'triton', 'mmcv', 'mmcv-lite', 'mmdet', 'mmsegmentation', 'transformers'):
         with contextlib.suppress(metadata.PackageNotFoundError):

@@ -11,7 +11,7 @@ from mmdet.registry import MODELS
 from mmengine.device import get_device
 from torch import Tensor, nn
 
-from ...precision import uses_bfloat16
+from ...precision import describe_precision
 from .. import dino
 from ..colour import rgb_to_lab
 from ..hub_weights import HUB
@@ -36,7 +36,7 @@ class DinoEncoder(nn.Module):
     def extra_repr(self) -> str:
         is_file = not self.weights.startswith(HUB) and Path(self.weights).is_file()
         weights = hashlib.sha256(Path(self.weights).read_bytes()).hexdigest() if is_file else self.weights
-        return f'{self.model_name}, {weights}, {self.side}, bfloat16={uses_bfloat16(torch.device(get_device()))}'
+        return f'{self.model_name}, {weights}, {self.side}, {describe_precision(torch.device(get_device()))}'
 
     @cached_property
     def _network(self) -> nn.Module:
