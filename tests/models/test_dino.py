@@ -1,13 +1,15 @@
 """DINOv2 from a file of random weights, so that nothing is downloaded."""
 
+import numpy as np
 import pytest
 import safetensors.torch
+import shapely
 import timm
 import torch
 
 from mmpolysnake import precision
 from mmpolysnake.models import dino
-from mmpolysnake.models.guide import DinoEncoder, encoders
+from mmpolysnake.models.guide import BoxGuide, DinoEncoder, encoders
 from mmpolysnake.side_by_side import side_by_side
 
 
@@ -46,3 +48,14 @@ def test_narrower_numbers_change_the_tokens_by_rounding_and_the_guides_key(sourc
     exact, key = encoder(crops), repr(encoder)
     monkeypatch.delenv(precision.FLOAT32_SWITCH)
     assert 0 < (encoder(crops) - exact).norm() < 0.05 * exact.norm() and repr(encoder) != key
+
+
+def test_a_tiny_object_gets_fewer_patches_in_the_same_group(source):
+    guide, sides = BoxGuide(dict(type='mmdet.DinoEncoder', weights=source[1], cells=12)), []
+    guide.encoder.register_forward_pre_hook(lambda _, crops: sides.append(crops[0].shape[2] / dino.PATCH))
+    image = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)
+    boxes = [[10, 10, 12, 13], [10, 10, 20, 28], [10, 10, 90, 90]]
+    outlines = guide.outline(dict(image=image, box=box, neighbours=[], mask=None) for box in boxes)
+    assert sorted(sides) == [8, 10, 12]
+    for box, parts in zip(boxes, outlines, strict=True):
+        assert shapely.box(*box).buffer(1e-3).contains(shapely.multipoints(np.concatenate(parts)))

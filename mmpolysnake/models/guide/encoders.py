@@ -1,4 +1,7 @@
-"""Frozen features for the guide. Each maps (N, 3, side, side) RGB in 0..1 to (N, C, cells, cells)."""
+"""Frozen features for the guide. Each maps (N, 3, side, side) RGB in 0..1 to (N, C, cells, cells).
+
+Its ``side_for`` gives the side at which to show it a crop that spans so many of the image's pixels.
+"""
 
 import hashlib
 import threading
@@ -17,6 +20,8 @@ from ..colour import rgb_to_lab
 from ..hub_weights import HUB
 
 _BUILDING = threading.Lock()  # the guide looks at several objects at once
+# A tiny object gains nothing from patches finer than this, and they take most of the time.
+MIN_PIXELS_PER_PATCH, MIN_PATCHES = 2, 8
 
 
 @MODELS.register_module()
@@ -26,32 +31,36 @@ class DinoEncoder(nn.Module):
     Args:
         model: The architecture's name in timm.
         weights: ``hf://OWNER/MODEL`` or a file.
-        cells: Patches along a crop's side.
+        cells: Patches along a crop's side. A tiny crop gets fewer, and its tokens are interpolated.
     """
 
     def __init__(self, model: str = dino.MODEL, weights: str = dino.WEIGHTS, cells: int = 24) -> None:
         super().__init__()
-        self.model_name, self.weights, self.side = model, weights, dino.PATCH * cells
+        self.model_name, self.weights, self.cells = model, weights, cells
 
     def extra_repr(self) -> str:
         is_file = not self.weights.startswith(HUB) and Path(self.weights).is_file()
         weights = hashlib.sha256(Path(self.weights).read_bytes()).hexdigest() if is_file else self.weights
-        return f'{self.model_name}, {weights}, {self.side}, {describe_precision(torch.device(get_device()))}'
+        return f'{self.model_name}, {weights}, {self.cells}, {describe_precision(torch.device(get_device()))}'
 
     @cached_property
     def _network(self) -> nn.Module:
         """Built at first use: a run whose outlines are cached needs no download."""
         # Building draws random numbers; a cached run must get the same ones afterwards as a fresh run.
         with torch.random.fork_rng(devices=[]):
-            network = dino.build(self.model_name, self.side // dino.PATCH)
+            network = dino.build(self.model_name, self.cells)
         dino.load(network, self.weights)
         return network.eval()
+
+    def side_for(self, pixels: float) -> int:
+        return dino.PATCH * min(max(round(pixels / MIN_PIXELS_PER_PATCH), MIN_PATCHES), self.cells)
 
     def forward(self, crops: Tensor) -> Tensor:
         mean, std = crops.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
         with _BUILDING:
             network = self._network.to(crops.device)
-        return dino.tokens(network, (crops - mean) / std)
+        tokens = dino.tokens(network, (crops - mean) / std)
+        return tokens if tokens.shape[2] == self.cells else F.interpolate(tokens, self.cells, mode='bicubic')
 
 
 @MODELS.register_module()
@@ -64,6 +73,9 @@ class ColourEncoder(nn.Module):
 
     def extra_repr(self) -> str:
         return str(self.side)
+
+    def side_for(self, pixels: float) -> int:
+        return self.side
 
     def forward(self, crops: Tensor) -> Tensor:
         lab = rgb_to_lab(crops) - crops.new_tensor([50, 0, 0])[:, None, None]

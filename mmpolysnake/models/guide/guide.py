@@ -116,7 +116,7 @@ class BoxGuide(nn.Module):
         if parts := to_parts(target['mask'] or []):
             draw_parts(truth, [to_grid(part) for part in parts])
         maps = (
-            self.encoder(crop(self.encoder.side))[0],
+            self.encoder(crop(self.encoder.side_for(np.sqrt((region[2:] - region[:2]).prod()))))[0],
             rgb_to_lab(crop(SIDE))[0],
             _fill(to_grid(target['neighbours'])),
             _fill(to_grid([0, 0, *image.shape[1::-1]])),
