@@ -24,7 +24,14 @@ def build(model: str, cells: int) -> Any:
         raise InputError(f"{model!r} is not one of timm's DINOv2 models, such as {MODEL!r}")
     network = timm.create_model(model, img_size=cells * PATCH, dynamic_img_size=True).requires_grad_(False)
     use_integers(network)
+    for block in network.blocks:
+        block.attn.qkv.register_forward_hook(_cast_for_attention)
     return network
+
+
+def _cast_for_attention(layer: Any, inputs: Any, outputs: Tensor) -> Tensor:
+    """Autocast would do the same to queries, keys and values apart, and more slowly, since they are interleaved."""
+    return outputs.bfloat16() if uses_bfloat16(outputs.device) else outputs
 
 
 def load(network: Any, weights: str) -> None:
