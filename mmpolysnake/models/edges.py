@@ -69,7 +69,8 @@ def _gather(values: Tensor, links: list[Link]) -> Tensor:
 def _nearby_odds(foreground: Tensor, links: list[Link]) -> Tensor:
     """How much more common each pixel's colour is in the foreground near it than in the background near it."""
     sides, one = torch.stack([foreground, 1 - foreground]), foreground.new_ones(())
-    frequencies = _gather(sides, links) / (_gather(sides, [(p, q, one) for p, q, _ in links]) + 1) + 0.03
+    counts = _gather(sides, [(p, q, one) for p, q, _ in links])
+    frequencies = _gather(sides, links) / (counts + 1) + 0.03  # so that a few samples cannot give extreme odds
     return frequencies[0] / frequencies[1]
 
 

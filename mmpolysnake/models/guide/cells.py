@@ -55,7 +55,8 @@ def score_cells(
     """
     centred = F.normalize(features - features.mean(1, keepdim=True), dim=2)
     likeness = (centred @ centred.mT).sub_(1).div_(TEMPERATURE)
-    likeness.sub_(torch.cdist(colours, colours), alpha=1 / COLOUR_SCALE).exp_()
+    for pairs, lab in zip(likeness, colours):  # all at once would double the guide's memory
+        pairs.sub_(torch.cdist(lab, lab), alpha=1 / COLOUR_SCALE).exp_()
     likeness.diagonal(dim1=1, dim2=2).zero_()
     trust = (1 - NEIGHBOUR_DISCOUNT * in_neighbour * (1 - in_box)) * (in_image + 0.1)
     outside, inside = trust * (1 - in_box), in_box > 0

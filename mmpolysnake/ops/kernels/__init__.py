@@ -1,4 +1,4 @@
-"""The innermost loops: one module per op and device, each with a ``forward`` and a ``backward``."""
+"""The innermost loops: one module per op and device. A differentiable op's has a ``forward`` and a ``backward``."""
 
 # What the distance kernels make of the signed distance d.
 DISTANCE = 0
