@@ -18,7 +18,7 @@ def valid_outline(vertices: np.ndarray, bounds: Sequence[float]) -> np.ndarray:
     if polygon.is_valid:
         return outline
     # Growing a little joins the lobes on both sides of a crossing, and gives a collapsed outline an area.
-    grown = shapely.make_valid(polygon).buffer(2 * GRID, cap_style='square', join_style='mitre', mitre_limit=1)
+    grown = polygon.exterior.buffer(2 * GRID, cap_style='square', join_style='mitre', mitre_limit=1)
     grown = shapely.make_valid(grown)  # GEOS may return a hole that has almost closed as a piece within a piece
     pieces = shapely.get_parts(shapely.intersection(grown, shapely.box(*low, *high), grid_size=GRID))
     polygon = shapely.Polygon(max(pieces, key=lambda piece: piece.area).exterior)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import shapely
 
 from ..datasets import audit
+from ..datasets.images import ImageFile
 from ..datasets.labels import Labels, corners, segmentation_of
 from ..datasets.readers import read_splits
 from ..errors import InputError
@@ -68,11 +70,13 @@ def annotate(
     outlined = []
     for split, labels in splits.items():
         print(audit.summary(labels), file=sys.stderr)
-        for image_id in progress(labels.files, f'annotate {split}'):
-            wanted = [each for each in labels.by_image[image_id] if replace_polygons or not segmentation_of(each)]
-            if wanted:
-                _outline_image(trained, labels.files[image_id].read(), wanted, tolerance)
-                outlined += [(labels, annotation) for annotation in wanted]
+        wanted = {
+            image_id: [each for each in labels.by_image[image_id] if replace_polygons or not segmentation_of(each)]
+            for image_id in labels.files
+        }
+        jobs = [(labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations]
+        _outline(trained, progress(jobs, f'annotate {split}'), tolerance)
+        outlined += [(labels, annotation) for _, annotations in jobs for annotation in annotations]
     writers.write(splits, out, format)
     doubtful = _write_review(outlined, review, overlays)
     kept = sum(len(labels.coco['annotations']) for labels in splits.values()) - len(outlined)
@@ -83,17 +87,30 @@ def annotate(
     return splits
 
 
-def _outline_image(model: TrainedModel, image: np.ndarray, annotations: list[dict], tolerance: float) -> None:
-    boxes = np.array([visible_box(corners(each), image.shape) for each in annotations])
-    # A crowd or a box with no area has no one outline to find. It gets the box itself, at quality 0.
-    single = [not each.get('iscrowd') and audit.has_area(corners(each), image.shape[1::-1]) for each in annotations]
-    found = iter(outline_boxes(model, image, boxes[single]))
-    for annotation, box, is_single in zip(annotations, boxes, single):
-        polygon, quality = next(found) if is_single else (box_corners(box), 0.0)
-        polygon = simplify(polygon, tolerance)
-        annotation.update({'segmentation': [polygon.ravel().tolist()], QUALITY: round(quality, 3)})
-        annotation.setdefault('area', shapely.Polygon(polygon).area)
-        annotation.setdefault('iscrowd', 0)
+def _outline(model: TrainedModel, jobs: Iterable[tuple[ImageFile, list[dict]]], tolerance: float) -> None:
+    asked: list[dict] = []
+
+    def images() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for file, annotations in jobs:
+            image, boxes = file.read(), []
+            for annotation in annotations:
+                box = visible_box(corners(annotation), image.shape)
+                if annotation.get('iscrowd') or not audit.has_area(corners(annotation), image.shape[1::-1]):
+                    _set_polygon(annotation, box_corners(box.tolist()), 0.0, tolerance)  # it has no one outline
+                else:
+                    asked.append(annotation)
+                    boxes.append(box)
+            yield image, np.reshape(boxes, (-1, 4))
+
+    for number, polygon, quality in outline_boxes(model, images()):
+        _set_polygon(asked[number], polygon, quality, tolerance)
+
+
+def _set_polygon(annotation: dict, polygon: np.ndarray, quality: float, tolerance: float) -> None:
+    polygon = simplify(polygon, tolerance)
+    annotation.update({'segmentation': [polygon.ravel().tolist()], QUALITY: round(quality, 3)})
+    annotation.setdefault('area', shapely.Polygon(polygon).area)
+    annotation.setdefault('iscrowd', 0)
 
 
 def _write_review(outlined: list[tuple[Labels, dict]], folder: Path, overlays: int) -> int:

@@ -1,5 +1,6 @@
-"""Running a detector on one image: polygons for given boxes, or detections."""
+"""Running a detector: polygons for given boxes, or detections."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,34 @@ from mmengine.structures import InstanceData
 
 from ..datasets.audit import MAX_OBJECTS_PER_IMAGE
 from ..geometry import outline_in_box
+from ..models.boxsnake.views import View, cut_views
 from ..models.boxsnake.windows import close_ups, shared_windows
 from ..precision import native_precision
 from .model_file import TrainedModel
 
 
-@torch.inference_mode()
-def outline_boxes(model: TrainedModel, image: np.ndarray, boxes: np.ndarray) -> list[tuple[np.ndarray, float]]:
-    """A valid polygon and its quality for each of (N, 4) boxes, which lie inside the image.
+def outline_boxes(
+    model: TrainedModel, images: Iterable[tuple[np.ndarray, np.ndarray]]
+) -> Iterator[tuple[int, np.ndarray, float]]:
+    """Each box's number, valid polygon and quality, in no set order. The boxes are counted through all images.
 
     A model with ``test_cfg.object_side`` was trained on close-ups, and gets one of each box.
+
+    Args:
+        images: Each with (N, 4) boxes that lie inside it. They are read as the work goes on, and are not kept.
     """
-    extent, side = np.array(image.shape[1::-1]), model.network.test_cfg.get('object_side')
-    windows = close_ups(boxes, side) if side else shared_windows(boxes, extent, model.zoom_for(extent))
-    outlines = model.network.outline_windows(image, boxes, windows)
-    return [(outline_in_box(polygon, box, image.shape), quality) for (polygon, quality), box in zip(outlines, boxes)]
+    side = model.network.test_cfg.get('object_side')
+    places: list[tuple[np.ndarray, tuple]] = []
+
+    def views() -> Iterator[View]:
+        for image, boxes in images:
+            extent, first = np.array(image.shape[1::-1]), len(places)
+            places.extend((box, image.shape) for box in boxes)
+            windows = close_ups(boxes, side) if side else shared_windows(boxes, extent, model.zoom_for(extent))
+            yield from cut_views(image, boxes, windows, first)
+
+    for number, polygon, quality in model.network.outline_views(views()):
+        yield number, outline_in_box(polygon, *places[number]), quality
 
 
 @torch.inference_mode()

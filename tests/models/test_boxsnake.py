@@ -18,6 +18,7 @@ from mmpolysnake.models.boxsnake import InitialPolygon
 from mmpolysnake.models.boxsnake.cell_table import CellTable
 from mmpolysnake.models.boxsnake.deformable_attention import VertexAttention
 from mmpolysnake.models.boxsnake.snake_head import space_evenly
+from mmpolysnake.models.boxsnake.views import cut_views
 from mmpolysnake.models.boxsnake.windows import close_ups
 
 PUBLISHED = 'boxsnake/boxsnake_r18_fpn_small.py'
@@ -127,8 +128,10 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
     found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].double().numpy()
     assert torch.equal(found.bboxes, plain.bboxes) and torch.equal(found.polygons[3:], plain.polygons[3:])
     assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
-    given = model.outline_windows(cv2.imread(str(path)), boxes, close_ups(boxes, model.test_cfg.object_side))
-    for polygon, quality, (expected, expected_quality) in zip(found.polygons, found.qualities, given):
+    views = cut_views(cv2.imread(str(path)), boxes, close_ups(boxes, model.test_cfg.object_side))
+    for polygon, quality, (_, expected, expected_quality) in zip(
+        found.polygons[:3], found.qualities[:3], sorted(model.outline_views(views)), strict=True
+    ):
         np.testing.assert_allclose(polygon, valid_outline(expected.astype('f4'), (0, 0, 128, 128)), atol=0.01)
         assert quality == pytest.approx(expected_quality, abs=1e-3)
 
@@ -218,7 +221,7 @@ def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():
         build('boxsnake/boxsnake_r18_fpn_small_masks.py').eval(), 'mmdet', ['a'], [1], dict(scale=(128, 128))
     )
     boxes = np.array([[0, 0, 900, 600], [880, 580, 900, 600], [10, 20, 40, 36], [300, 100, 700, 500]], float)
-    found = outline_boxes(model, np.zeros((600, 900, 3), np.uint8), boxes)
-    for (polygon, _), box in zip(found, boxes, strict=True):  # untrained, it gives each box's ellipse
+    found = sorted(outline_boxes(model, [(np.zeros((600, 900, 3), np.uint8), boxes)]))
+    for (_, polygon, _), box in zip(found, boxes, strict=True):  # untrained, it gives each box's ellipse
         ellipse = shapely.Polygon(inscribed_ellipse(box))
         assert (shapely.Polygon(polygon) ^ ellipse).area < 0.06 * ellipse.area

@@ -1,5 +1,6 @@
 """Polygons for given boxes, from the image file on, beside SAM ViT-B with box prompts. It needs transformers."""
 
+import math
 from argparse import Namespace
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.geometry import visible_box
 
 SAM = 'facebook/sam-vit-base'
+MAX_IMAGES = 60
 
 
 @torch.inference_mode()
@@ -25,8 +27,8 @@ def _sam(network: Any, processor: Any, file: Any, boxes: np.ndarray) -> None:
     processor.image_processor.post_process_masks(masks, inputs['original_sizes'], inputs['reshaped_input_sizes'])
 
 
-def _ours(model: Any, file: Any, boxes: np.ndarray) -> None:
-    outline_boxes(model, file.read(), boxes)
+def _ours(model: Any, examples: list[tuple[Any, np.ndarray]]) -> None:
+    list(outline_boxes(model, ((file.read(), boxes) for file, boxes in examples)))
 
 
 def run(args: Namespace) -> None:
@@ -39,15 +41,15 @@ def run(args: Namespace) -> None:
             for key, file in labels.files.items()
             if labels.by_image[key]
         ]
-        # Our time follows the number of boxes and SAM's hardly does, so both get the image nearest the mean.
+        # Our time follows the number of boxes and SAM's hardly does, so SAM gets just the image nearest the mean.
         mean = np.mean([len(boxes) for _, boxes in examples])
-        example = min(examples, key=lambda each: abs(len(each[1]) - mean))
-        jobs = {
-            'ours': partial(_ours, model, *example),
-            'SAM ViT-B': partial(_sam, network.to(DEVICE), processor, *example),
-        }
-        compare(
-            f'annotate: an image of {data.name} with {len(example[1])} boxes; the mean is {mean:.1f}',
-            jobs,
-            args.repeats,
-        )
+        typical = min(examples, key=lambda each: abs(len(each[1]) - mean))
+        sam = partial(_sam, network.to(DEVICE), processor, *typical)
+        for some in (examples[:: math.ceil(len(examples) / MAX_IMAGES)], [typical]):
+            compare(
+                f'annotate, per image: {len(some)} of {data.name}, with {sum(len(boxes) for _, boxes in some)} boxes; '
+                f'its mean is {mean:.1f} an image',
+                {'ours': partial(_ours, model, some), 'SAM ViT-B': sam},
+                args.repeats,
+                first_count=len(some),
+            )

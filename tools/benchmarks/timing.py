@@ -82,10 +82,14 @@ def peak_bytes(job: Job) -> int:
     return max(accumulate((each.nbytes() for each in events), initial=0))
 
 
-def compare(work: str, jobs: Mapping[str, Job], repeats: int) -> None:
-    """Print each job's median time and range, its peak memory, and its time over the first job's, round by round."""
+def compare(work: str, jobs: Mapping[str, Job], repeats: int, first_count: int = 1) -> None:
+    """Print each job's median time and range, its peak memory, and its time over the first job's, round by round.
+
+    If the first job does the work ``first_count`` times, its time is divided by that.
+    """
     peaks = {name: peak_bytes(job) for name, job in jobs.items()}  # also the warm-up
     times = seconds(*jobs.values(), repeats=repeats)
+    times[0] /= first_count
     print(f'\n{work}')
     for name, row in zip(jobs, times):
         low, middle, high = 1000 * np.quantile(row, [0, 0.5, 1])

@@ -1,7 +1,7 @@
 """The detector, which hands the image itself to the polygon losses."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ from mmdet.structures import DetDataSample, SampleList
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from ...datasets.images import cut_out
 from ...geometry import outline_in_box
 from ...precision import native_precision
 from ...side_by_side import side_by_side
 from ..folded_norms import fold_norms
 from ..winograd import use_winograd
 from .pyramid import Images, Pyramid
-from .windows import Window, batches, close_ups
+from .views import View, batches, cut_views
+from .windows import close_ups
 
 
 def _without_classes(sample: DetDataSample) -> DetDataSample:
@@ -92,28 +92,21 @@ class BoxSnake(TwoStageDetector):
         batch = self.data_preprocessor(dict(inputs=inputs, data_samples=samples))
         return batch['inputs'], batch['data_samples']
 
-    def outline_windows(
-        self, image: np.ndarray, boxes: np.ndarray, windows: Iterable[Window]
-    ) -> list[tuple[np.ndarray, float]]:
-        """The raw polygon and the quality of each of an image's (N, 4) boxes, as seen in its window."""
-        outline = partial(self._outline_batch, image, boxes)
-        results: dict[int, tuple[np.ndarray, float]] = {}
-        for some in side_by_side(outline, batches(windows), self.data_preprocessor.device):
-            results |= some
-        return [results[index] for index in range(len(boxes))]
+    def outline_views(self, views: Iterable[View]) -> Iterator[tuple[int, np.ndarray, float]]:
+        """Each box's number, its raw polygon in its image's pixels, and its quality, in no set order."""
+        return chain.from_iterable(side_by_side(self._outline_batch, batches(views), self.data_preprocessor.device))
 
-    def _outline_batch(
-        self, image: np.ndarray, boxes: np.ndarray, alike: list[Window]
-    ) -> dict[int, tuple[np.ndarray, float]]:
-        inputs, samples = self.batch_of([cut_out(image, window.region, window.size) for window in alike])
-        members, counts = np.concatenate([each.members for each in alike]), [len(each.members) for each in alike]
-        regions = np.repeat([window.region for window in alike], counts, 0)
-        corners, zooms = regions[:, :2], alike[0].size / (regions[:, 2:] - regions[:, :2])
-        in_window = inputs.new_tensor((boxes[members] - np.tile(corners, 2)) * np.tile(zooms, 2))
+    @torch.inference_mode()
+    def _outline_batch(self, alike: list[View]) -> list[tuple[int, np.ndarray, float]]:
+        inputs, samples = self.batch_of([view.pixels for view in alike])
+        boxes = [inputs.new_tensor(view.boxes) for view in alike]
         with native_precision(inputs.device):
-            polygons, qualities = self.roi_head.outline(self.pyramid(inputs, samples), list(in_window.split(counts)))
-        in_image = polygons.cpu().numpy() / zooms[:, None] + corners[:, None]
-        return dict(zip(members, zip(in_image, qualities.tolist())))
+            polygons, qualities = self.roi_head.outline(self.pyramid(inputs, samples), boxes)
+        owners = [(number, view) for view in alike for number in view.numbers.tolist()]
+        return [
+            (number, polygon / view.zoom + view.corner, quality)
+            for (number, view), polygon, quality in zip(owners, polygons.cpu().numpy(), qualities.tolist())
+        ]
 
     def look_closer(self, found: InstanceData, sample: DetDataSample) -> None:
         """Replace the polygons and qualities of the confident detections, which are in the input's pixels."""
@@ -122,10 +115,10 @@ class BoxSnake(TwoStageDetector):
             return
         chosen = (found.scores >= min_score).nonzero()[:, 0]
         boxes = found.bboxes[chosen].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
-        outlines = self.outline_windows(image, boxes, close_ups(boxes, self.test_cfg.object_side))
-        for index, (polygon, quality) in zip(chosen.tolist(), outlines):
-            found.polygons[index] = found.polygons.new_tensor(polygon * sample.scale_factor)
-            found.qualities[index] = quality
+        views = cut_views(image, boxes, close_ups(boxes, self.test_cfg.object_side))
+        for number, polygon, quality in self.outline_views(views):
+            found.polygons[chosen[number]] = found.polygons.new_tensor(polygon * sample.scale_factor)
+            found.qualities[chosen[number]] = quality
 
     def _outline_given_boxes(self, x: Pyramid, sample: DetDataSample) -> list[np.ndarray]:
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)

@@ -1,8 +1,6 @@
 """The parts of an image in which given boxes are outlined, each at a zoom that suits its boxes."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +11,6 @@ from ...datasets.transforms import close_up
 CONTEXT = 0.22
 # For a model trained on whole images: the size to which a smaller box is enlarged.
 MIN_OBJECT_SIDE = 64
-PIXELS_PER_BATCH = 2**18
 
 
 class Window(NamedTuple):
@@ -44,14 +41,3 @@ def shared_windows(boxes: np.ndarray, extent: np.ndarray, whole_zoom: float) -> 
         size = np.maximum(np.round(span * zoom), 1).astype(int)
         yield Window(waiting[joins], np.concatenate([corner, corner + span]), tuple(size.tolist()))
         waiting = waiting[~joins]
-
-
-def batches(windows: Iterable[Window]) -> list[list[Window]]:
-    """Windows of one size together. The largest batch is first, so that no core is left with it at the end."""
-    by_size, result = defaultdict(list), []
-    for window in windows:
-        by_size[window.size].append(window)
-    for (width, height), alike in by_size.items():
-        count = max(PIXELS_PER_BATCH // (width * height), 1)
-        result += [alike[first : first + count] for first in range(0, len(alike), count)]
-    return sorted(result, key=lambda alike: -len(alike) * math.prod(alike[0].size))

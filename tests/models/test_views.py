@@ -1,0 +1,45 @@
+import cv2
+import numpy as np
+import pytest
+import shapely
+from helpers import DATA
+
+from mmpolysnake.apis.inference import outline_boxes
+from mmpolysnake.apis.model_file import load_model
+from mmpolysnake.models.boxsnake import views
+
+
+@pytest.mark.parametrize('sizes', [3, 500])
+def test_every_view_is_batched_once_and_few_wait(monkeypatch, sizes):
+    monkeypatch.setattr(views, 'PIXELS_PER_BATCH', 400)
+    monkeypatch.setattr(views, 'MAX_WAITING_PIXELS', 2000)
+    widths, waiting = np.random.default_rng(0).integers(40, 40 + sizes, 300), {}
+
+    def arriving():
+        for number, width in enumerate(widths):
+            assert sum(waiting.values()) <= 2000
+            waiting[number] = width
+            yield views.View(np.zeros((1, width, 3)), number, None, None, None)
+
+    batches = []
+    for batch in views.batches(arriving()):
+        [width] = {waiting.pop(view.numbers) for view in batch}
+        assert len(batch) == 1 or len(batch) * width <= 400
+        batches.append(batch)
+    assert not waiting and sum(map(len, batches)) == 300
+    assert sizes > 3 or len(batches) <= 300 / 9 + 3
+
+
+@pytest.mark.parametrize('cores', [1, 3])
+def test_images_that_share_batches_get_the_polygons_that_they_get_alone(with_cores, cores):
+    model, scene = load_model(DATA / 'version1_boxsnake.pth'), cv2.imread(str(DATA / 'scene.png'))
+    rng, images = np.random.default_rng(0), []
+    for count, pixels in zip([3, 0, 7, 1, 5], [scene, scene, scene[::-1], 255 - scene, np.tile(scene, (2, 1, 1))]):
+        corners = rng.uniform(0, 70, (count, 2))
+        images.append((pixels.copy(), np.hstack([corners, corners + rng.uniform(30, 55, (count, 2))])))
+    alone = [result for image in images for result in sorted(outline_boxes(model, [image]))]
+    with_cores(cores)
+    numbers, polygons, qualities = zip(*sorted(outline_boxes(model, iter(images))))
+    assert numbers == tuple(range(16)) and qualities == pytest.approx([each[2] for each in alone], abs=1e-3)
+    for polygon, (_, expected, _) in zip(polygons, alone):
+        assert shapely.Polygon(polygon).hausdorff_distance(shapely.Polygon(expected)) < 0.5
