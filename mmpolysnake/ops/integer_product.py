@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .kernels.rounding_numba import restore, to_bytes
+from .dispatch import load_kernels
 
 
 class IntegerWeights:
     """(outputs, inputs) weights, rounded to signed integers of this many bits, with a step for each output."""
 
     def __init__(self, weight: Tensor, bits: int) -> None:
+        self.kernels = load_kernels('rounding', weight.device)
         self.steps = weight.abs().amax(1).clamp(min=1e-30) / (2 ** (bits - 1) - 1)
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
         integers = (weight / self.steps[:, None]).round()
@@ -24,11 +25,11 @@ class IntegerWeights:
     def apply(self, rows: Tensor, bias: Tensor) -> Tensor:
         """About ``rows @ weight.T + bias``, for contiguous float32 rows."""
         rounded, (steps, zeros) = torch.empty_like(rows, dtype=torch.uint8), np.empty((2, len(rows)), np.float32)
-        to_bytes(rows.numpy(), rounded.numpy(), steps, zeros)
+        self.kernels.to_bytes(rows.numpy(), rounded.numpy(), steps, zeros)
         products = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, 0, self.packed, self.steps, self.zeros, None, 1.0, 0, torch.float32, 'none', [], ''
         )
-        restore(products.numpy(), steps, zeros, self.sums, bias.numpy())
+        self.kernels.restore(products.numpy(), steps, zeros, self.sums, bias.numpy())
         return products
 
 

@@ -36,7 +36,7 @@ def plain(layer, inputs):
 
 @pytest.mark.parametrize('shape', [(1, 1, 1), (7, 33, 5), (261, 384, 96), (40, 1536, 384)])
 @pytest.mark.parametrize('offset', [0, 5, -5])
-def test_the_error_is_within_half_a_step_of_each_factor(bits, shape, offset):
+def test_the_error_is_what_rounding_each_factor_explains(bits, shape, offset):
     count, inputs, outputs = shape
     rows = (torch.randn(count, inputs) + offset) * 10 ** (3 * torch.randn(count, 1))
     weight, bias = torch.randn(outputs, inputs) * 10 ** torch.randn(outputs, 1), torch.randn(outputs)

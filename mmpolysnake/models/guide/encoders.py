@@ -50,7 +50,7 @@ class DinoEncoder(nn.Module):
         with torch.random.fork_rng(devices=[]):
             network = dino.build(self.model_name, self.cells)
         dino.load(network, self.weights)
-        return network.eval()
+        return network.eval().to(get_device())
 
     def side_for(self, pixels: float) -> int:
         return dino.PATCH * min(max(round(pixels / MIN_PIXELS_PER_PATCH), MIN_PATCHES), self.cells)
@@ -58,7 +58,7 @@ class DinoEncoder(nn.Module):
     def forward(self, crops: Tensor) -> Tensor:
         mean, std = crops.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
         with _BUILDING:
-            network = self._network.to(crops.device)
+            network = self._network
         tokens = dino.tokens(network, (crops - mean) / std)
         return tokens if tokens.shape[2] == self.cells else F.interpolate(tokens, self.cells, mode='bicubic')
 
