@@ -6,6 +6,7 @@ for package in (
     'compat.binary_tta',
     'datasets.label_dataset',
     'datasets.guided_dataset',
+    'datasets.guided_sampler',
     'datasets.mask_dataset',
     'datasets.mask_transforms',
     'datasets.transforms',

@@ -29,13 +29,14 @@ optim_wrapper = dict(
     paramwise_cfg=dict(custom_keys=dict(shared_fcs=dict(lr_mult=0.15))),
 )
 train_dataloader = dict(
+    sampler=dict(type='TrueMasksLastSampler'),
     dataset=dict(
         _delete_=True,
         type='GuidedDataset',
         dataset=dict(type='LabelDataset', data=_base_.data, split='train'),
         guide=dict(type='BoxGuide', encoder=dict(type='DinoEncoder')),
         pipeline=_base_.train_pipeline,
-    )
+    ),
 )
 load, resize, pack = _base_.test_pipeline
 test_pipeline = [load, dict(type='KeepOriginalImage'), resize, dict(pack, meta_keys=(*pack.meta_keys, 'ori_img'))]

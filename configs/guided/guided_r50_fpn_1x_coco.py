@@ -14,6 +14,7 @@ model = dict(
     train_cfg=dict(rcnn=dict(jittered_boxes=dict(count=32, jitter=0.12))),
 )
 train_dataloader = dict(
+    sampler=dict(type='TrueMasksLastSampler'),
     dataset=dict(
         _delete_=True,
         type='GuidedDataset',
@@ -21,5 +22,5 @@ train_dataloader = dict(
         guide=dict(type='BoxGuide', encoder=dict(type='DinoEncoder')),
         use_masks=False,
         pipeline=[*_base_.train_pipeline[:2], dict(type='LoadOutlines'), *_base_.train_pipeline[2:]],
-    )
+    ),
 )

@@ -30,6 +30,8 @@ class GuidedDataset(BaseDetDataset):
     The guide works on groups of one class's objects. So its memory does not grow with the data set, the ranks
     share the groups, and its result does not depend on their number.
 
+    The index ``len(self) + i`` gives image ``i`` without the guide's masks, in the classes that have true ones.
+
     Args:
         dataset: Config of the data set with the boxes.
         guide: Config of the guide.
@@ -58,6 +60,10 @@ class GuidedDataset(BaseDetDataset):
         self._metainfo = dataset.metainfo
         infos = [dataset.get_data_info(index) for index in range(len(dataset))]
         groups = list(self._groups(infos))
+        self.masked_classes = {
+            instance['bbox_label'] for info in infos for instance in info['instances'] if has_true_mask(instance)
+        }
+        self.is_mixed = bool(groups and self.masked_classes)
         guide = MODELS.build(self._guide).to(get_device())
         rank, ranks = get_dist_info()
         with Progress(console=Console(stderr=True), disable=rank > 0 or not groups) as progress:
@@ -69,8 +75,18 @@ class GuidedDataset(BaseDetDataset):
                     mine = self._outline(guide, batch[rank], lambda count: progress.advance(task, count))
                 for group, masks in zip(batch, all_gather_object(mine)):
                     for (_, instance), mask in zip(group, masks):
-                        instance.setdefault('mask', mask)
+                        if 'mask' not in instance:
+                            instance.update(mask=mask, is_guided=True)
         return infos
+
+    def get_data_info(self, idx: int) -> dict:
+        if idx < len(self):
+            return super().get_data_info(idx)
+        info = super().get_data_info(idx - len(self))
+        for instance in info['instances']:
+            if instance.get('is_guided') and instance['bbox_label'] in self.masked_classes:
+                del instance['mask']
+        return info
 
     def _groups(self, infos: list[dict]) -> Iterator[list[Member]]:
         by_class = defaultdict(list)
@@ -114,6 +130,10 @@ class GuidedDataset(BaseDetDataset):
         if cache:
             write_text(cache, json.dumps(masks))
         return masks
+
+
+def has_true_mask(instance: dict) -> bool:
+    return 'mask' in instance and not instance.get('is_guided') and not instance['ignore_flag']
 
 
 def _neighbours(instance: dict, instances: list[dict]) -> list[list[float]]:
