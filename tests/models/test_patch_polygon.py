@@ -31,11 +31,20 @@ def test_any_k_s_and_classes_in_a_stock_segmentor(decoder, k, s, classes):
     assert sample.pred_sem_seg.shape == (213, 320) and len(sample.seg_logits.data) == (1 if classes == 2 else classes)
 
 
-@pytest.mark.parametrize('decoder', ['UNetDecoder', 'SumDecoder'])
+@pytest.mark.parametrize('decoder', ['UNetDecoder', 'WideUNetDecoder', 'SumDecoder'])
 @pytest.mark.parametrize('strides', [(4, 8, 8, 8), (16, 16), (32,), (4, 32)])
 def test_any_backbone(decoder, strides):
     head = PatchPolygonHead(in_channels=[6] * len(strides), in_strides=strides, channels=8, decoder=decoder)
     assert head([torch.randn(2, 6, 64 // each, 96 // each) for each in strides]).shape == (2, 1, 64, 96)
+
+
+def test_the_wide_decoders_blocks_are_as_wide_as_their_skips():
+    head = PatchPolygonHead(in_channels=[3, 5, 7, 9], patch_size=4, decoder='WideUNetDecoder')
+    assert [(block[0].in_channels, block[0].out_channels) for block in head.decoder.blocks] == [
+        (16, 7),
+        (12, 5),
+        (8, 3),
+    ]
 
 
 def test_wrong_strides_and_labels_are_named():

@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument('--repeats', type=int, default=5)
     parser.add_argument('--model', type=Path, help='for annotate: a model.pth')
     parser.add_argument('--data', type=Path, nargs='+', help='for annotate: label files')
-    parser.add_argument('--decoder-width', type=int, help="for segmentors: both heads' `channels`")
+    parser.add_argument('--decoder', default='UNetDecoder', help="for segmentors: both heads' decoder")
     args = parser.parse_args()
     parts = args.parts or (PARTS if args.model else PARTS[:-1])
     if 'annotate' in parts and not (args.model and args.data):

@@ -24,7 +24,7 @@ def _multiplications(config: str, options: dict) -> float:
 
 
 def run(args: Namespace) -> None:
-    options = {'model.decode_head.channels': args.decoder_width} if args.decoder_width else {}
+    options = {'model.decode_head.decoder': args.decoder}
     print('\nGMAC at 256x256:', *(f'{name} {_multiplications(each, options):.1f}' for name, each in CONFIGS.items()))
     for count, shape in [(4, (256, 256)), (1, (1024, 2048))]:
         steps, predictions = {}, {}

@@ -58,11 +58,14 @@ class UNetDecoder(_Decoder):
     ``channels`` is the width at stride 4. It doubles with the stride, up to four times that.
     """
 
+    def _block_width(self, stride: int, channels: int) -> int:
+        return channels * min(stride, 16) // 4
+
     def _add_layers(self, out_channels: int, channels: int, norm_cfg: dict) -> None:
         self.blocks, width = nn.ModuleList(), self.width_at(self.strides[0])
         for each in self.strides[1:] or self.strides:
             inputs = width + (self.width_at(each) if each < self.strides[0] else 0)
-            width = channels * min(each, 16) // 4
+            width = self._block_width(each, channels)
             ending = dict(out_channels=out_channels, act_cfg=None) if each == self.strides[-1] else {}
             second = dict(in_channels=width, out_channels=width, kernel_size=3, padding=1, norm_cfg=norm_cfg) | ending
             self.blocks.append(nn.Sequential(ConvModule(inputs, width, 3, padding=1), ConvModule(**second)))
@@ -76,6 +79,13 @@ class UNetDecoder(_Decoder):
             maps = _double(maps, skip)
             maps = block(maps if skip is None else torch.cat([maps, skip], 1))
         return maps
+
+
+class WideUNetDecoder(UNetDecoder):
+    """Each block that has a skip is as wide as it, as in the authors' later models."""
+
+    def _block_width(self, stride: int, channels: int) -> int:
+        return self.width_at(stride) or super()._block_width(stride, channels)
 
 
 class SumDecoder(_Decoder):
@@ -105,4 +115,4 @@ class SumDecoder(_Decoder):
         return self.final(maps)
 
 
-DECODERS = dict(UNetDecoder=UNetDecoder, SumDecoder=SumDecoder)
+DECODERS = dict(UNetDecoder=UNetDecoder, WideUNetDecoder=WideUNetDecoder, SumDecoder=SumDecoder)

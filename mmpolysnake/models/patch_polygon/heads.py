@@ -22,7 +22,7 @@ class _Head(BaseDecodeHead):
     in_strides: Their strides.
     num_classes: With the background. Two classes give one output channel, and more give one each.
     channels: The decoder's width.
-    decoder: 'UNetDecoder' or 'SumDecoder'.
+    decoder: 'UNetDecoder', 'WideUNetDecoder' or 'SumDecoder'.
     losses: Configs by name; each is logged as ``loss_NAME``. None switches one off.
     """
 
