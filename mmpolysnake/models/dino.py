@@ -1,5 +1,6 @@
 """DINOv2, which was trained without labels of any kind, as a source of frozen features."""
 
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -25,13 +26,15 @@ def build(model: str, cells: int) -> Any:
     network = timm.create_model(model, img_size=cells * PATCH, dynamic_img_size=True).requires_grad_(False)
     use_integers(network)
     for block in network.blocks:
-        block.attn.qkv.register_forward_hook(_cast_for_attention)
+        block.attn.qkv.register_forward_hook(partial(_prepare_attention, block.attn))
     return network
 
 
-def _cast_for_attention(layer: Any, inputs: Any, outputs: Tensor) -> Tensor:
-    """Autocast would do the same to queries, keys and values apart, and more slowly, since they are interleaved."""
-    return outputs.bfloat16() if uses_bfloat16(outputs.device) else outputs
+def _prepare_attention(attention: Any, layer: Any, inputs: Any, qkv: Tensor) -> Tensor:
+    """In a CPU's bfloat16 the fused attention is the slower, and one cast is quicker than autocast's three."""
+    is_narrow = uses_bfloat16(qkv.device)
+    attention.fused_attn = not is_narrow
+    return qkv.bfloat16() if is_narrow else qkv
 
 
 def load(network: Any, weights: str) -> None:
@@ -42,7 +45,5 @@ def load(network: Any, weights: str) -> None:
 
 def tokens(network: Any, normalised: Tensor) -> Tensor:
     """(N, C, h / 14, w / 14) from (N, 3, h, w)."""
-    for block in network.blocks:  # on a CPU, the fused attention is no faster in bfloat16
-        block.attn.fused_attn = not uses_bfloat16(normalised.device)
     with native_precision(normalised.device):
         return network.forward_intermediates(normalised, 1, norm=True, intermediates_only=True)[0].float()

@@ -20,6 +20,8 @@ from torch.autograd import profiler
 
 Job = Callable[[], object]
 DEVICE = 'cuda' if torch.cuda.is_available() else 'cpu'
+# In seconds. One call of a quick job would mostly show how long threads and caches take to wake.
+LEAST_TURN = 0.1
 
 
 class InOwnProcess:
@@ -53,13 +55,18 @@ def _finish(job: Job) -> None:
         torch.cuda.synchronize()
 
 
-def seconds(*jobs: Job, repeats: int) -> np.ndarray:
-    """(jobs, repeats) wall times. The jobs take turns, so that drift falls on all alike."""
+def seconds(*jobs: Job, repeats: int, least: float = 0.0) -> np.ndarray:
+    """(jobs, repeats) wall times of a call. The jobs take turns, so that drift falls on all alike.
+
+    In its turn, a job is called until ``least`` seconds have passed.
+    """
     times = np.zeros((len(jobs), repeats))
     for repeat, index in np.ndindex(repeats, len(jobs)):
-        start = time.perf_counter()
-        _finish(jobs[index])
-        times[index, repeat] = time.perf_counter() - start
+        start, calls, spent = time.perf_counter(), 0, 0.0
+        while not calls or spent < least:
+            _finish(jobs[index])
+            calls, spent = calls + 1, time.perf_counter() - start
+        times[index, repeat] = spent / calls
     return times
 
 
@@ -88,7 +95,7 @@ def compare(work: str, jobs: Mapping[str, Job], repeats: int, first_count: int =
     If the first job does the work ``first_count`` times, its time is divided by that.
     """
     peaks = {name: peak_bytes(job) for name, job in jobs.items()}  # also the warm-up
-    times = seconds(*jobs.values(), repeats=repeats)
+    times = seconds(*jobs.values(), repeats=repeats, least=LEAST_TURN)
     times[0] /= first_count
     print(f'\n{work}')
     for name, row in zip(jobs, times):

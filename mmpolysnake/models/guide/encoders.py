@@ -34,9 +34,13 @@ class DinoEncoder(nn.Module):
         cells: Patches along a crop's side. A tiny crop gets fewer, and its tokens are interpolated.
     """
 
+    mean_and_std: Tensor
+
     def __init__(self, model: str = dino.MODEL, weights: str = dino.WEIGHTS, cells: int = 24) -> None:
         super().__init__()
         self.model_name, self.weights, self.cells = model, weights, cells
+        imagenet = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+        self.register_buffer('mean_and_std', imagenet[..., None, None], persistent=False)
 
     def extra_repr(self) -> str:
         is_file = not self.weights.startswith(HUB) and Path(self.weights).is_file()
@@ -50,13 +54,13 @@ class DinoEncoder(nn.Module):
         with torch.random.fork_rng(devices=[]):
             network = dino.build(self.model_name, self.cells)
         dino.load(network, self.weights)
-        return network.eval().to(get_device())
+        return network.eval().to(self.mean_and_std.device)
 
     def side_for(self, pixels: float) -> int:
         return dino.PATCH * min(max(round(pixels / MIN_PIXELS_PER_PATCH), MIN_PATCHES), self.cells)
 
     def forward(self, crops: Tensor) -> Tensor:
-        mean, std = crops.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        mean, std = self.mean_and_std
         with _BUILDING:
             network = self._network
         tokens = dino.tokens(network, (crops - mean) / std)
