@@ -26,18 +26,18 @@ class TrueMasksLastSampler(InfiniteSampler):
 
     def __init__(self, dataset: Any, share: float = 0.25, iters_per_mask: float = 8, **kwargs: Any) -> None:
         super().__init__(dataset, **kwargs)
-        self.share, self.iters_per_mask = share, iters_per_mask
         is_mixed = isinstance(dataset, GuidedDataset) and dataset.is_mixed
         images = map(dataset.get_data_info, range(len(dataset))) if is_mixed else ()
-        self.true_masks = [sum(map(has_true_mask, image['instances'])) for image in images]
+        counts = [sum(map(has_true_mask, image['instances'])) for image in images]
+        self.masked_images, self.share, self.longest = np.flatnonzero(counts), share, iters_per_mask * sum(counts)
 
     def _is_ending(self) -> bool:
         hub = MessageHub.get_current_instance()
         done, length = hub.get_info('iter', 0), hub.get_info('max_iters', np.inf)
-        return length - done <= min(self.share * length, self.iters_per_mask * sum(self.true_masks)) < np.inf
+        return length - done <= min(self.share * length, self.longest)
 
     def _infinite_indices(self) -> Iterator[int]:
-        usual, masked = super()._infinite_indices(), np.flatnonzero(self.true_masks)
+        usual, masked = super()._infinite_indices(), self.masked_images
         if not len(masked):
             return usual
         generator = np.random.default_rng(self.seed)
