@@ -31,6 +31,16 @@ def build(name, **options):
     return MODELS.build(load(name, **options).model)
 
 
+def guided_dataset(data, guide=None, **options):
+    from mmdet.registry import DATASETS
+
+    init_default_scope('mmdet')
+    guide = dict(type='BoxGuide', encoder=dict(type='ColourEncoder'), **guide or {})
+    return DATASETS.build(
+        dict(type='GuidedDataset', dataset=dict(type='LabelDataset', data=str(data)), guide=guide, **options)
+    )
+
+
 def det_batch(*boxes_per_image, shape=(96, 128), masks=None):
     """Noise images with these boxes. ``masks`` has, for each image, a list of flat polygons."""
     from mmdet.structures import DetDataSample

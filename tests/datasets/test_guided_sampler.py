@@ -1,12 +1,12 @@
 import json
+import uuid
 from itertools import islice
 
 import pytest
-from mmdet.registry import DATASETS
+from helpers import guided_dataset
 from mmengine.config import Config
 from mmengine.dataset import InfiniteSampler
 from mmengine.logging import MessageHub
-from mmengine.registry import init_default_scope
 
 from mmpolysnake.apis import fit
 from mmpolysnake.datasets.guided_sampler import TrueMasksLastSampler
@@ -32,16 +32,8 @@ def mixed(scenes, tmp_path_factory):
     return path, kept
 
 
-def guided(data, **options):
-    init_default_scope('mmdet')
-    guide = dict(type='BoxGuide', encoder=dict(type='ColourEncoder'))
-    return DATASETS.build(
-        dict(type='GuidedDataset', dataset=dict(type='LabelDataset', data=str(data)), guide=guide, **options)
-    )
-
-
 def batches_of_a_run(sampler, length):
-    hub, indices = MessageHub.get_instance(f'sampler {id(sampler)}'), iter(sampler)
+    hub, indices = MessageHub.get_instance(uuid.uuid4().hex), iter(sampler)
     hub.update_info('max_iters', length)
     for done in range(length):
         hub.update_info('iter', done)
@@ -50,7 +42,7 @@ def batches_of_a_run(sampler, length):
 
 @pytest.mark.parametrize('length, ending', [(40, 10), (200, 16)])
 def test_a_run_ends_on_the_true_masks(mixed, length, ending):
-    dataset, true_masks = guided(mixed[0]), [each['segmentation'] for each in mixed[1]]
+    dataset, true_masks = guided_dataset(mixed[0]), [each['segmentation'] for each in mixed[1]]
     batches = list(batches_of_a_run(TrueMasksLastSampler(dataset, seed=3), length))
     assert batches[:-ending] == list(batches_of_a_run(InfiniteSampler(dataset, seed=3), length))[:-ending]
     seen = set()
@@ -66,7 +58,7 @@ def test_a_run_ends_on_the_true_masks(mixed, length, ending):
 
 @pytest.mark.parametrize('name, use_masks', [('boxes.json', True), ('objects.json', True), ('objects.json', False)])
 def test_masks_of_one_kind_leave_the_order_as_it_is(scenes, name, use_masks):
-    dataset = guided(scenes / name, use_masks=use_masks)
+    dataset = guided_dataset(scenes / name, use_masks=use_masks)
     ours, usual = (
         list(batches_of_a_run(kind(dataset, seed=0), 40)) for kind in (TrueMasksLastSampler, InfiniteSampler)
     )

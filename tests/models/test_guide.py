@@ -4,9 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import write_image
-from mmdet.registry import DATASETS
-from mmengine.registry import init_default_scope
+from helpers import guided_dataset, write_image
 
 from mmpolysnake.evaluation.given_boxes import mask_iou
 from mmpolysnake.geometry import inscribed_ellipse
@@ -17,11 +15,7 @@ from mmpolysnake.models.guide.correction import GAIN, correction
 
 
 def guided(data, guide=None, **options):
-    init_default_scope('mmdet')
-    guide = dict(type='BoxGuide', encoder=dict(type='ColourEncoder'), **guide or {})
-    dataset = DATASETS.build(
-        dict(type='GuidedDataset', dataset=dict(type='LabelDataset', data=str(data)), guide=guide, **options)
-    )
+    dataset = guided_dataset(data, guide, **options)
     return [each for index in range(len(dataset)) for each in dataset.get_data_info(index)['instances']]
 
 
