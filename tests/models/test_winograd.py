@@ -5,17 +5,27 @@ import torch
 from torch import nn
 
 from mmpolysnake.models.winograd import WinogradConv2d, use_winograd
+from mmpolysnake.ops.kernels import tiles_numba
 
 
 @pytest.mark.parametrize('pulled_share', [1, 0.01, 0])
-@pytest.mark.parametrize('shape, bias', [((2, 23, 14), True), ((1, 1, 300), False), ((3, 44, 36), True)])
-def test_it_equals_torchs_convolution(shape, bias, pulled_share):
+@pytest.mark.parametrize(
+    'shape, inputs, outputs, bias',
+    [
+        ((2, 23, 14), 128, 136, True),
+        ((1, 1, 500), 136, 128, False),
+        ((3, 44, 36), 64, 64, True),
+        ((1, 33, 31), 203, 41, False),
+        ((600, 2, 3), 50, 77, True),
+    ],
+)
+def test_it_equals_torchs_convolution(shape, inputs, outputs, bias, pulled_share):
     torch.manual_seed(0)
-    ours = nn.Conv2d(128, 136, 3, padding=1, bias=bias)
+    ours = nn.Conv2d(inputs, outputs, 3, padding=1, bias=bias)
     plain = copy.deepcopy(ours).double()
     use_winograd(ours)
-    maps = torch.randn(shape[0], 128, *shape[1:], requires_grad=True)
-    upstream = torch.randn(shape[0], 136, *shape[1:]) * (torch.rand(shape[0], 1, *shape[1:]) < pulled_share)
+    maps = torch.randn(shape[0], inputs, *shape[1:], requires_grad=True)
+    upstream = torch.randn(shape[0], outputs, *shape[1:]) * (torch.rand(shape[0], 1, *shape[1:]) < pulled_share)
     found, expected = ours(maps), plain(maps.double()).float()
     assert 'Convolution' in found.grad_fn.name() and found.grad_fn.name() != 'ConvolutionBackward0'
     found, expected = (
@@ -24,6 +34,21 @@ def test_it_equals_torchs_convolution(shape, bias, pulled_share):
     )
     for each, wanted in zip(found, expected):
         torch.testing.assert_close(each, wanted.float(), rtol=0, atol=2e-5 * wanted.abs().max().item())
+
+
+def test_overlapping_tiles_give_the_same_gradient_on_any_number_of_threads():
+    torch.manual_seed(0)
+    values, matrix = torch.randn(36, 400, 64), torch.randn(6, 6)
+    tiles = torch.ones(1, 20, 20).nonzero().contiguous()[torch.randperm(400)] * 4 - torch.tensor([0, 1, 1])
+    before, found = torch.get_num_threads(), []
+    try:
+        for threads in (1, 2, 2, 2):
+            torch.set_num_threads(threads)
+            tiles_numba.add(values, tiles, matrix, maps := torch.zeros(1, 80, 80, 64))
+            found.append(maps)
+    finally:
+        torch.set_num_threads(before)
+    assert found[0].all() and all(torch.equal(found[0], each) for each in found)
 
 
 @pytest.mark.parametrize('options', [dict(stride=2), dict(dilation=2), dict(groups=2), dict(padding_mode='reflect')])

@@ -1,5 +1,6 @@
 """What the Numba kernels share."""
 
+import contextlib
 import math
 import threading
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from torch import Tensor
 # No 'nnan' or 'ninf': the bounds checks rely on how NaN compares.
 _OPTIONS = dict(cache=True, nogil=True, error_model='numpy', fastmath={'contract', 'arcp', 'nsz'})
 serial = numba.njit(**_OPTIONS)
+inlined = numba.njit(inline='always', **_OPTIONS)
 # May reorder its sums, so that they vectorise.
 summing = numba.njit(**_OPTIONS | dict(fastmath={'contract', 'reassoc'}))
 parallel = numba.njit(parallel=True, **_OPTIONS)
@@ -23,7 +25,7 @@ def launch(kernel: Callable[..., None], *args: Tensor | float) -> None:
     """Run a kernel on the tensors' own memory, with as many threads as torch may use."""
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME if numba.threading_layer() == 'workqueue' else contextlib.nullcontext():
         kernel(*(arg.detach().numpy() if isinstance(arg, Tensor) else arg for arg in args))
     # Starting Numba's OpenMP pool resets the thread count that it shares with torch.
     if torch.get_num_threads() != threads:
