@@ -73,12 +73,14 @@ class CellTable:
         Returns:
             The (R, C) cells, whether each lies on its level, and ``sum_of_samples``' rows and fractions.
         """
-        points = (vertices[:, :, None, None, None] * self.sizes - 0.5) + offsets
+        # One for each point: torch is slow to broadcast over axes as short as these.
+        sizes, starts = (each.repeat_interleave(offsets.shape[4], 1) for each in (self.sizes, self.starts))
+        points = (vertices[:, :, None, None, None] * sizes - 0.5) + offsets
         with torch.no_grad():
             corners = points.floor()
-            x, y = torch.minimum(corners.nan_to_num().clamp_(min=-FRAME), self.sizes).int().unbind(-1)
-            width, height = (self.sizes + 2 * FRAME).unbind(-1)
-            origins = self.starts + images.int().view(-1, 1, 1, 1, 1) * width * height + FRAME * (width + 1)
+            x, y = torch.minimum(corners.nan_to_num().clamp_(min=-FRAME), sizes.float()).int().unbind(-1)
+            width, height = (sizes + 2 * FRAME).unbind(-1)
+            origins = starts + images.int().view(-1, 1, 1, 1, 1) * width * height + FRAME * (width + 1)
             upper = origins + y * width + x
             lefts = torch.stack([upper, upper + width], -1)
             is_read = torch.zeros_like(self.sources, dtype=torch.bool).index_fill_(0, lefts.flatten().long(), True)

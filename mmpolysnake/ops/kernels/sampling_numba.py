@@ -12,14 +12,19 @@ def _forward(
     values: np.ndarray, rows: np.ndarray, fractions: np.ndarray, weights: np.ndarray, sums: np.ndarray
 ) -> None:
     for query in prange(len(rows)):  # type: ignore[attr-defined]
-        sums[query] = 0
-        for head, point in np.ndindex(weights.shape[1:]):
-            weight, (right, down) = weights[query, head, point], fractions[query, head, point]
-            for side, share in enumerate((weight - weight * down, weight * down)):
-                row, on_right = np.uint64(rows[query, head, point, side]), share * right
-                first, second, total = values[row, head], values[row + np.uint64(1), head], sums[query, head]
+        for head in range(weights.shape[1]):
+            total = sums[query, head]
+            total[:] = 0
+            for point in range(weights.shape[2]):
+                weight, right = weights[query, head, point], fractions[query, head, point, 0]
+                lower = weight * fractions[query, head, point, 1]
+                upper, top, bottom = weight - lower, rows[query, head, point, 0], rows[query, head, point, 1]
+                top_right, bottom_right = upper * right, lower * right
+                top_left, bottom_left = upper - top_right, lower - bottom_right
                 for d in range(len(total)):
-                    total[d] += (share - on_right) * first[d] + on_right * second[d]
+                    on_top = top_left * values[top, head, d] + top_right * values[top + 1, head, d]
+                    on_bottom = bottom_left * values[bottom, head, d] + bottom_right * values[bottom + 1, head, d]
+                    total[d] += on_top + on_bottom
 
 
 @summing
