@@ -7,11 +7,17 @@ import torch
 
 from mmpolysnake import config_path
 
-# Triton reads this at its import, which torchvision sets off. Without a GPU its interpreter runs the kernels.
-if not torch.cuda.is_available():
-    os.environ['TRITON_INTERPRET'] = '1'
 # The same arithmetic on every CPU. test_precision.py turns bfloat16 on, also on every CPU.
 os.environ['MMPOLYSNAKE_FLOAT32'] = '1'
+
+
+def pytest_configure(config):
+    # The other tests want runs that repeat exactly, and more ranks than there may be GPUs.
+    if config.option.markexpr != 'gpu':
+        os.environ['CUDA_VISIBLE_DEVICES'] = ''
+    # Triton reads this at its import, which torchvision sets off. Without a GPU its interpreter runs the kernels.
+    if not torch.cuda.is_available():
+        os.environ['TRITON_INTERPRET'] = '1'
 
 
 @pytest.fixture(scope='session')

@@ -78,4 +78,4 @@ def test_a_run_that_is_resumed_in_its_ending_gives_the_same_weights(mixed, tmp_p
 
     whole = read_checkpoint(tmp_path / 'whole/iter_8.pth')['state_dict']
     for name, share, is_same in [('again', 0.5, True), ('without', 0, False)]:
-        assert all(weight.cpu().equal(whole[key]) for key, weight in resumed(name, share).items()) == is_same
+        assert all(weight.equal(whole[key]) for key, weight in resumed(name, share).items()) == is_same

@@ -60,7 +60,7 @@ def test_mim_trains_in_mixed_precision_and_tests_with_augmentation(mask_run, tmp
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU, and -m gpu')
 @pytest.mark.parametrize('run_name', ['box_run', 'mask_run'])
 def test_a_gpu_trains_in_mixed_precision_on_nccl(request, run_name, tmp_path):
     config = request.getfixturevalue(run_name) / 'config.py'

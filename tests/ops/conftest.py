@@ -7,11 +7,9 @@ def device(request, monkeypatch):
     """Runs a test once for each kind of kernel, and gives the device for its tensors."""
     if request.param == 'cuda':
         if not torch.cuda.is_available():
-            pytest.skip('needs a GPU')
+            pytest.skip('needs a GPU, and -m gpu')
         return 'cuda'
     if request.param == 'triton-interpreter':
         pytest.importorskip('triton', minversion='3.0')
-        if torch.cuda.is_available():
-            pytest.skip('the real kernels are tested instead')
         monkeypatch.setattr('mmpolysnake.ops.dispatch._BACKENDS', {'cpu': 'triton'})
     return 'cpu'
