@@ -22,6 +22,12 @@ Item = TypeVar('Item')
 Result = TypeVar('Result')
 
 
+def _workers_for(cores: int) -> int:
+    """A number near the limit that leaves few cores over. Unequal shares would make rounding depend on chance."""
+    most = min(cores, MAX_WORKERS)
+    return min(range(most, most // 2, -1), key=lambda workers: cores % workers)
+
+
 def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> Iterator[Result]:
     """``map``, without gradients, on as many cores as torch may use. It reads only a few items ahead.
 
@@ -29,7 +35,7 @@ def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], devi
     """
     cores, waiting = torch.get_num_threads(), iter(items)
     is_free = device.type == 'cpu' and threading.current_thread() is threading.main_thread()
-    first = list(islice(waiting, min(cores, MAX_WORKERS) if is_free else 1))
+    first = list(islice(waiting, _workers_for(cores) if is_free else 1))
     workers, is_mixed = len(first), torch.is_autocast_cpu_enabled()
 
     def run(item: Item) -> Result:

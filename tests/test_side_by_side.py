@@ -33,6 +33,14 @@ def test_items_run_at_once_and_share_the_cores(count, cores_each):
     assert torch.get_num_threads() == in_new_thread(torch.get_num_threads) == 8
 
 
+@pytest.mark.parametrize(('cores', 'workers', 'cores_each'), [(2, 2, 1), (3, 3, 1), (5, 4, 1), (6, 3, 2), (12, 4, 3)])
+def test_few_cores_are_left_over(with_cores, cores, workers, cores_each):
+    with_cores(cores)
+    meeting = threading.Barrier(workers, timeout=60)
+    found = side_by_side(lambda _: (meeting.wait(), torch.get_num_threads())[1], range(3 * workers), CPU)
+    assert set(found) == {cores_each}
+
+
 def test_the_order_holds_when_a_later_item_ends_first():
     second_ended = threading.Event()
     jobs = [lambda: second_ended.wait(60), second_ended.set]
