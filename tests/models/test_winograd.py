@@ -36,18 +36,14 @@ def test_it_equals_torchs_convolution(shape, inputs, outputs, bias, pulled_share
         torch.testing.assert_close(each, wanted.float(), rtol=0, atol=2e-5 * wanted.abs().max().item())
 
 
-def test_overlapping_tiles_give_the_same_gradient_on_any_number_of_threads():
+def test_overlapping_tiles_give_the_same_gradient_on_any_number_of_threads(with_cores):
     torch.manual_seed(0)
     values, matrix = torch.randn(36, 400, 64), torch.randn(6, 6)
     tiles = torch.ones(1, 20, 20).nonzero().contiguous()[torch.randperm(400)] * 4 - torch.tensor([0, 1, 1])
-    before, found = torch.get_num_threads(), []
-    try:
-        for threads in (1, 2, 2, 2):
-            torch.set_num_threads(threads)
-            tiles_numba.add(values, tiles, matrix, maps := torch.zeros(1, 80, 80, 64))
-            found.append(maps)
-    finally:
-        torch.set_num_threads(before)
+    found = torch.zeros(4, 1, 80, 80, 64)
+    for threads, maps in zip((1, 2, 2, 2), found):
+        with_cores(threads)
+        tiles_numba.add(values, tiles, matrix, maps)
     assert found[0].all() and all(torch.equal(found[0], each) for each in found)
 
 

@@ -116,9 +116,11 @@ class BoxSnake(TwoStageDetector):
         chosen = (found.scores >= min_score).nonzero()[:, 0]
         boxes = found.bboxes[chosen].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
         views = cut_views(image, boxes, close_ups(boxes, self.test_cfg.object_side))
+        polygons, qualities = np.empty((len(boxes), *found.polygons.shape[1:])), np.empty(len(boxes))
         for number, polygon, quality in self.outline_views(views):
-            found.polygons[chosen[number]] = found.polygons.new_tensor(polygon * sample.scale_factor)
-            found.qualities[chosen[number]] = quality
+            polygons[number], qualities[number] = polygon, quality
+        found.polygons[chosen] = found.polygons.new_tensor(polygons * sample.scale_factor)
+        found.qualities[chosen] = found.qualities.new_tensor(qualities)
 
     def _outline_given_boxes(self, x: Pyramid, sample: DetDataSample) -> list[np.ndarray]:
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)

@@ -38,7 +38,7 @@ def batches(views: Iterable[View]) -> Iterator[list[View]]:
     for view in views:
         alike = waiting.setdefault(view.pixels.shape, [])
         alike.append(view)
-        if _area([*alike, view]) > PIXELS_PER_BATCH:
+        if _area(alike) + _area([view]) > PIXELS_PER_BATCH:  # no room for another
             yield waiting.pop(view.pixels.shape)
         while sum(map(_area, waiting.values())) > MAX_WAITING_PIXELS:
             yield waiting.pop(next(iter(waiting)))
