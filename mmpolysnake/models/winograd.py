@@ -1,4 +1,4 @@
-"""Wide 3x3 convolutions on the CPU by Winograd's F(4x4, 3x3), which takes a quarter of the multiplications.
+"""3x3 convolutions on the CPU by Winograd's F(4x4, 3x3), which takes a quarter of the multiplications.
 
 cuDNN does this on a GPU; torch's CPU back end does not. The backward pass also skips the tiles that get no gradient,
 and in an RPN or an FPN those are most: the losses read only sampled anchors, RoIs and vertices.
@@ -41,7 +41,7 @@ def _corners(is_wanted: Tensor) -> Tensor:
 
 
 def _tiles(cells: Tensor) -> Tensor:
-    """All of them. A weight is read as one small image for each output channel."""
+    """The corners of all tiles. A weight is read as one small image for each output channel."""
     return _corners(torch.ones_like(cells[:, ::4, ::4, 0]))
 
 

@@ -56,6 +56,7 @@ def _read_some(maps: np.ndarray, tiles: np.ndarray, matrix: np.ndarray, values: 
 def _write_some(
     values: np.ndarray, tiles: np.ndarray, matrix: np.ndarray, maps: np.ndarray, task: int, turn: int
 ) -> None:
+    """Add the tiles whose turn it is, by the parity of their row and column. With turn -1, set them all."""
     _, height, width, channels = maps.shape
     cells, source, step = maps.reshape(-1), values.reshape(-1), len(tiles) * channels
     half_done = np.empty(6 * channels, np.float32)
