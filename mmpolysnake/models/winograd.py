@@ -65,14 +65,15 @@ class _Convolution(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (cells, taps), pulls, transforms = map(_cells, ctx.saved_tensors), _cells(upstream), ctx.transforms
         is_pulled = F.max_pool2d((torch.linalg.vector_norm(pulls, 1, dim=3) != 0).float(), 4, ceil_mode=True)
-        kernels = transforms.read(taps, _tiles(taps), _KERNEL)
+        tap_tiles = _tiles(taps)
+        kernels = transforms.read(taps, tap_tiles, _KERNEL)  # again, as they take four times the weight's memory
         grad, kernels_grad, bias_grad = torch.zeros_like(cells), torch.zeros_like(kernels), taps.new_zeros(len(taps))
         for tiles in _corners(is_pulled).split(TILES_PER_PASS):
             products_grad, input_tiles = transforms.read(pulls, tiles, _OUTPUT), tiles + _TO_INPUT_TILE
             bias_grad += products_grad[_CENTRAL].sum(0)
             kernels_grad.baddbmm_(products_grad.mT, transforms.read(cells, input_tiles, _INPUT))
             transforms.add(products_grad @ kernels, input_tiles, _INPUT, grad)
-        transforms.write(kernels_grad, _tiles(taps), _KERNEL, taps_grad := torch.empty_like(taps))
+        transforms.write(kernels_grad, tap_tiles, _KERNEL, taps_grad := torch.empty_like(taps))
         return grad.permute(0, 3, 1, 2), taps_grad.permute(0, 3, 1, 2), bias_grad if ctx.needs_input_grad[2] else None
 
 
