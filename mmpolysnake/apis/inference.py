@@ -10,7 +10,7 @@ from mmengine.structures import InstanceData
 from ..datasets.audit import MAX_OBJECTS_PER_IMAGE
 from ..geometry import outline_in_box
 from ..models.boxsnake.views import View, cut_views
-from ..models.boxsnake.windows import close_ups, shared_windows
+from ..models.boxsnake.windows import shared_windows
 from ..precision import native_precision
 from .model_file import TrainedModel
 
@@ -25,17 +25,20 @@ def outline_boxes(
     Args:
         images: Each with (N, 4) boxes that lie inside it. They are read as the work goes on, and are not kept.
     """
-    side = model.network.test_cfg.get('object_side')
+    network = model.network
     places: list[tuple[np.ndarray, tuple]] = []
 
     def views() -> Iterator[View]:
         for image, boxes in images:
             extent, first = np.array(image.shape[1::-1]), len(places)
             places.extend((box, image.shape) for box in boxes)
-            windows = close_ups(boxes, side) if side else shared_windows(boxes, extent, model.zoom_for(extent))
+            if network.test_cfg.get('object_side'):
+                windows = network.close_ups(boxes)
+            else:
+                windows = shared_windows(boxes, extent, model.zoom_for(extent))
             yield from cut_views(image, boxes, windows, first)
 
-    for number, polygon, quality in model.network.outline_views(views()):
+    for number, polygon, quality in network.outline_views(views()):
         yield number, outline_in_box(polygon, *places[number]), quality
 
 

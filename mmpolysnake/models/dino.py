@@ -1,8 +1,11 @@
 """DINOv2, which was trained without labels of any kind, as a source of frozen features."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..engine.checkpoint import load_weights
@@ -43,7 +46,11 @@ def load(network: Any, weights: str) -> None:
     load_weights(network, checkpoint_filter_fn(read_weights(weights), network), weights)
 
 
-def tokens(network: Any, normalised: Tensor) -> Tensor:
-    """(N, C, h / 14, w / 14) from (N, 3, h, w)."""
+def tokens(network: Any, normalised: Tensor, blocks: Sequence[int] | None = None) -> Tensor:
+    """(N, C, h / 14, w / 14) from (N, 3, h, w): the last block's output, or those of ``blocks`` joined."""
     with native_precision(normalised.device):
-        return network.forward_intermediates(normalised, 1, norm=True, intermediates_only=True)[0].float()
+        maps = network.forward_intermediates(normalised, blocks or 1, stop_early=True, intermediates_only=True)
+        *early, last = (each.movedim(1, -1) for each in maps)
+        # The network's own norm has gains that suit only its late blocks.
+        normed = [*(F.layer_norm(each, each.shape[-1:]) for each in early), network.norm(last)]
+    return torch.cat(normed, -1).movedim(-1, 1).float()

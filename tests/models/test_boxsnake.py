@@ -15,11 +15,12 @@ from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import TrainedModel
 from mmpolysnake.geometry import inscribed_ellipse, valid_outline
 from mmpolysnake.models.boxsnake import InitialPolygon
+from mmpolysnake.models.boxsnake.box_context import BoxContext
 from mmpolysnake.models.boxsnake.cell_table import CellTable
 from mmpolysnake.models.boxsnake.deformable_attention import VertexAttention
+from mmpolysnake.models.boxsnake.pyramid import Images, Pyramid
 from mmpolysnake.models.boxsnake.snake_head import space_evenly
 from mmpolysnake.models.boxsnake.views import cut_views
-from mmpolysnake.models.boxsnake.windows import close_ups
 
 PUBLISHED = 'boxsnake/boxsnake_r18_fpn_small.py'
 BOX, TRIANGLE = [20, 10, 90, 80], [20, 10, 90, 10, 50, 80]
@@ -108,6 +109,35 @@ def test_a_box_can_be_its_polygons_extent():
     assert model.test_step(batch)[0].pred_instances.bboxes.shape == (0, 4)
 
 
+@pytest.mark.parametrize(
+    'settings, sides',
+    [
+        ({}, [96, 128, 128, 128]),
+        (dict(enlargement=0.5), [16 * 8**0.5, 64, 128, 128]),
+        (dict(enlargement=0), [16, 32, 128, 128]),
+    ],
+)
+def test_only_boxes_under_the_close_ups_side_are_enlarged_less(settings, sides):
+    model, boxes = build(TINY_BOXES), np.array([[50, 50, 50 + side, 50 + side] for side in (16, 32, 128, 512)], float)
+    model.test_cfg.update(object_side=128, **settings)
+    views = cut_views(np.zeros((700, 700, 3), np.uint8), boxes, model.close_ups(boxes))
+    # A window's size is rounded to 32 px, and shrinks its box where that would cut the surroundings short.
+    assert [view.boxes[0, 2] - view.boxes[0, 0] for view in views] == pytest.approx(sides, rel=0.08)
+
+
+def test_the_contrast_reads_only_the_compared_channels():
+    torch.manual_seed(0)
+    context, regions = BoxContext(8, edges=False, compared_channels=5), torch.tensor([[4.0, 4, 60, 60]])
+    images = Images(torch.randn(1, 3, 64, 64), [(64, 64)], torch.zeros(3, 1, 1), torch.ones(3, 1, 1))
+    level, (early, other_early), (late, other_late) = torch.randn(1, 8, 16, 16), *torch.randn(2, 2, 1, 5, 4, 4)
+
+    def evidence(*semantic):
+        return context(Pyramid((level,), torch.cat(semantic, 1), images), regions, [1]).evidence
+
+    assert torch.equal(evidence(early, late), evidence(other_early, late))
+    assert not torch.allclose(evidence(early, late), evidence(early, other_late), atol=0.1)
+
+
 @torch.no_grad()
 def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes):
     model, path = build(TINY_BOXES).eval(), scenes / 'images/000.png'
@@ -128,7 +158,7 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
     found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].double().numpy()
     assert torch.equal(found.bboxes, plain.bboxes) and torch.equal(found.polygons[3:], plain.polygons[3:])
     assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
-    views = cut_views(cv2.imread(str(path)), boxes, close_ups(boxes, model.test_cfg.object_side))
+    views = cut_views(cv2.imread(str(path)), boxes, model.close_ups(boxes))
     for polygon, quality, (_, expected, expected_quality) in zip(
         found.polygons[:3], found.qualities[:3], sorted(model.outline_views(views)), strict=True
     ):

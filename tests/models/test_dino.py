@@ -1,5 +1,7 @@
 """DINOv2 from a file of random weights, so that nothing is downloaded."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -9,6 +11,7 @@ import torch
 
 from mmpolysnake import precision
 from mmpolysnake.models import dino
+from mmpolysnake.models.backbones import DinoResNet
 from mmpolysnake.models.guide import BoxGuide, DinoEncoder, encoders
 from mmpolysnake.side_by_side import side_by_side
 
@@ -29,6 +32,24 @@ def test_the_encoder_gives_timms_patch_tokens(source):
     mean, std = (torch.tensor(network.pretrained_cfg[key])[:, None, None] for key in ('mean', 'std'))
     expected = network.forward_features((crops - mean) / std)[:, network.num_prefix_tokens :]
     torch.testing.assert_close(DinoEncoder(weights=path, cells=3)(crops).flatten(2).mT, expected, atol=1e-4, rtol=0)
+
+
+def test_joined_blocks_are_those_blocks_outputs(source):
+    network, images, outputs = source[0], torch.randn(2, 3, 42, 42), []
+    with ExitStack() as hooks, torch.no_grad():
+        for block in network.blocks:
+            hooks.enter_context(block.register_forward_hook(lambda _, inputs, tokens: outputs.append(tokens)))
+        network(images)
+    early, late = (outputs[block][:, network.num_prefix_tokens :] for block in (2, 7))
+    early = (early - early.mean(2, keepdim=True)) / early.std(2, keepdim=True, unbiased=False)
+    joined = dino.tokens(network, images, (2, 7)).flatten(2).mT
+    torch.testing.assert_close(joined, torch.cat([early, network.norm(late)], 2), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize('blocks', [(3, 12), (-1,), (7, 3), (3, 3)])
+def test_blocks_that_cannot_be_joined_in_their_order_are_refused(blocks):
+    with pytest.raises(ValueError, match='blocks must ascend, from 0 to 11'):
+        DinoResNet(dict(type='mmdet.ResNet', depth=18), blocks=blocks)
 
 
 def test_threads_build_the_network_once_and_draw_no_random_numbers(source, with_cores, monkeypatch):

@@ -58,7 +58,7 @@ train_dataloader = dict(
     dataset=dict(
         _base_.train_dataloader.dataset.dataset,
         _delete_=True,
-        pipeline=[step for step in _base_.train_pipeline if step.type != 'LoadOutlines'],
+        pipeline=[step for step in _base_.train_dataloader.dataset.pipeline if step.type != 'LoadOutlines'],
     )
 )
 val_evaluator = [dict(type='LabelMetric')]

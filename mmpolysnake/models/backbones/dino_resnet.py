@@ -1,5 +1,7 @@
 """A pyramid for small data sets: fine levels from a ResNet, coarse ones from a frozen DINOv2."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
@@ -21,13 +23,19 @@ class DinoResNet(BaseModule):
         resnet: Config of a ResNet with two stages.
         model: The DINOv2 architecture's name in timm.
         weights: ``hf://OWNER/MODEL`` or a file.
+        blocks: The blocks whose tokens are joined, counted from 0. Later ones do not run. None takes the last alone.
     """
 
-    def __init__(self, resnet: dict, model: str = dino.MODEL, weights: str = dino.WEIGHTS) -> None:
+    def __init__(
+        self, resnet: dict, model: str = dino.MODEL, weights: str = dino.WEIGHTS, blocks: Sequence[int] | None = None
+    ) -> None:
         super().__init__()
-        self.weights = weights
+        self.weights, self.blocks = weights, blocks
         self.resnet = MODELS.build(resnet)
         self.dino = dino.build(model, cells=16)
+        depth = len(self.dino.blocks)
+        if blocks and list(blocks) != [block for block in range(depth) if block in blocks]:
+            raise ValueError(f'blocks must ascend, from 0 to {depth - 1} at most, got {blocks}')
 
     def init_weights(self) -> None:
         if not self.is_init:
@@ -41,7 +49,7 @@ class DinoResNet(BaseModule):
                 halves = images.tensor_split([cells // 2 * STRIDE], axis)
                 return torch.cat([self._tokens(half) for half in halves], axis)
         size = [side // STRIDE * dino.PATCH for side in images.shape[2:]]
-        return dino.tokens(self.dino, F.interpolate(images, size, mode='bilinear'))
+        return dino.tokens(self.dino, F.interpolate(images, size, mode='bilinear'), self.blocks)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         tokens = self._tokens(images).contiguous(memory_format=torch.channels_last)

@@ -71,13 +71,21 @@ class BoxContext(nn.Module):
         size: The grid's side.
         contrast: False withholds the contrast, for ablation.
         edges: Whether the sharp map is snapped to the image's edges. That helps where the features are weak.
+        compared_channels: The contrast compares only the backbone's last so many channels. None takes all.
     """
 
     def __init__(
-        self, in_channels: int, channels: int = 32, size: int = 56, contrast: bool = True, edges: bool = True
+        self,
+        in_channels: int,
+        channels: int = 32,
+        size: int = 56,
+        contrast: bool = True,
+        edges: bool = True,
+        compared_channels: int | None = None,
     ) -> None:
         super().__init__()
         self.size, self.contrast, self.edges = size, contrast, edges
+        self.compared = slice(-compared_channels if compared_channels else None, None)
 
         def conv(inputs: int, kernel: int = 3, dilation: int = 1, stride: int = 1) -> nn.Module:
             norm = dict(type='GN', num_groups=4)
@@ -96,7 +104,8 @@ class BoxContext(nn.Module):
         regions, size = regions / pyramid.size.repeat(2), self.size
         with torch.no_grad():
             contrast = _Contrast(
-                _crop(pyramid.semantic, regions, counts, CELLS), _crop(pyramid.images.pixels, regions, counts, size)
+                _crop(pyramid.semantic[:, self.compared], regions, counts, CELLS),
+                _crop(pyramid.images.pixels, regions, counts, size),
             )
             position = (
                 (cell_centres(size, regions.device) * 2 - 1)

@@ -19,7 +19,7 @@ from ..folded_norms import fold_norms
 from ..winograd import use_winograd
 from .pyramid import Images, Pyramid
 from .views import View, batches, cut_views
-from .windows import close_ups
+from .windows import Window, close_ups
 
 
 def _without_classes(sample: DetDataSample) -> DetDataSample:
@@ -44,8 +44,9 @@ class BoxSnake(TwoStageDetector):
     With ``test_cfg.given_boxes = True``, a sample whose meta information has ``instances`` also gets
     ``given_outlines``: a polygon for each labelled box, which ``GivenBoxMetric`` scores.
 
-    With ``test_cfg.close_up_score``, a detection at least that confident is outlined again, on a close-up in which
-    its box has ``test_cfg.object_side``. The pipeline has to keep the original image, with ``KeepOriginalImage``.
+    With ``test_cfg.close_up_score``, a detection at least that confident is outlined again, on a close-up. The pipeline
+    has to keep the original image, with ``KeepOriginalImage``. ``test_cfg.object_side`` and ``test_cfg.enlargement``
+    size every close-up: see :func:`close_ups`.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -92,6 +93,9 @@ class BoxSnake(TwoStageDetector):
         batch = self.data_preprocessor(dict(inputs=inputs, data_samples=samples))
         return batch['inputs'], batch['data_samples']
 
+    def close_ups(self, boxes: np.ndarray) -> Iterator[Window]:
+        return close_ups(boxes, self.test_cfg.object_side, self.test_cfg.get('enlargement', 1.0))
+
     def outline_views(self, views: Iterable[View]) -> Iterator[tuple[int, np.ndarray, float]]:
         """Each box's number, its raw polygon in its image's pixels, and its quality, in no set order."""
         return chain.from_iterable(side_by_side(self._outline_batch, batches(views), self.data_preprocessor.device))
@@ -115,7 +119,7 @@ class BoxSnake(TwoStageDetector):
             return
         chosen = (found.scores >= min_score).nonzero()[:, 0]
         boxes = found.bboxes[chosen].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
-        views = cut_views(image, boxes, close_ups(boxes, self.test_cfg.object_side))
+        views = cut_views(image, boxes, self.close_ups(boxes))
         polygons, qualities = np.empty((len(boxes), *found.polygons.shape[1:])), np.empty(len(boxes))
         for number, polygon, quality in self.outline_views(views):
             polygons[number], qualities[number] = polygon, quality
