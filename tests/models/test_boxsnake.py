@@ -217,7 +217,7 @@ def test_vertex_attention_equals_mmcv():
         reference_points=vertices[:, :, None].expand(-1, -1, 2, -1),
         spatial_shapes=torch.tensor(shapes),
     )
-    found, upstream = ours(queries, vertices, images, CellTable(levels, encoding, embedding)), torch.randn(3, 5, 16)
+    found, upstream = ours(queries, vertices, images, CellTable(levels, encoding, embedding, 3)), torch.randn(3, 5, 16)
     results = (
         [value, *torch.autograd.grad(value, [queries, vertices, embedding, *levels, *module.parameters()], upstream)]
         for value, module in [(found, ours), (expected, theirs)]

@@ -49,9 +49,10 @@ class CellTable:
     levels: (images, C, h, w) each.
     encoding: MMDetection's sine encoding: half its channels depend on the row, and half on the column.
     level_embedding: (levels, C). Both are added to the cells.
+    points: How many samples a head takes of each level.
     """
 
-    def __init__(self, levels: Sequence[Tensor], encoding: nn.Module, level_embedding: Tensor) -> None:
+    def __init__(self, levels: Sequence[Tensor], encoding: nn.Module, level_embedding: Tensor, points: int) -> None:
         self.features = _Rows.apply(encoding, level_embedding, *levels)
         rows = torch.arange(len(self.features), device=self.features.device)
         framed = [
@@ -59,8 +60,9 @@ class CellTable:
             for cells, level in zip(rows.split([level[:, 0].numel() for level in levels]), levels)
         ]
         self.sources = torch.cat(framed)  # for each framed cell, its row in `features`
-        self.sizes = self.sources.new_tensor([level.shape[:1:-1] for level in levels], dtype=torch.int32)[:, None]
-        self.starts = self.sizes.new_tensor([0, *accumulate(map(len, framed[:-1]))])[:, None]
+        # One for each point: torch is slow to broadcast over axes as short as these.
+        self.sizes = self.sources.new_tensor([[level.shape[:1:-1]] * points for level in levels], dtype=torch.int32)
+        self.starts = self.sizes.new_tensor([[start] * points for start in (0, *accumulate(map(len, framed[:-1])))])
 
     def read(self, vertices: Tensor, offsets: Tensor, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The cells that bilinear samples need.
@@ -73,14 +75,12 @@ class CellTable:
         Returns:
             The (R, C) cells, whether each lies on its level, and ``sum_of_samples``' rows and fractions.
         """
-        # One for each point: torch is slow to broadcast over axes as short as these.
-        sizes, starts = (each.repeat_interleave(offsets.shape[4], 1) for each in (self.sizes, self.starts))
-        points = (vertices[:, :, None, None, None] * sizes - 0.5) + offsets
+        points = (vertices[:, :, None, None, None] * self.sizes - 0.5) + offsets
         with torch.no_grad():
             corners = points.floor()
-            x, y = torch.minimum(corners.nan_to_num().clamp_(min=-FRAME), sizes.float()).int().unbind(-1)
-            width, height = (sizes + 2 * FRAME).unbind(-1)
-            origins = starts + images.int().view(-1, 1, 1, 1, 1) * width * height + FRAME * (width + 1)
+            x, y = torch.minimum(corners.nan_to_num().clamp_(min=-FRAME), self.sizes.float()).int().unbind(-1)
+            width, height = (self.sizes + 2 * FRAME).unbind(-1)
+            origins = self.starts + images.int().view(-1, 1, 1, 1, 1) * width * height + FRAME * (width + 1)
             upper = origins + y * width + x
             lefts = torch.stack([upper, upper + width], -1)
             is_read = torch.zeros_like(self.sources, dtype=torch.bool).index_fill_(0, lefts.flatten().long(), True)

@@ -65,7 +65,7 @@ class PolygonHead(BaseModule):
         box_step: float | None = None,
     ) -> None:
         super().__init__()
-        self.box_step = box_step
+        self.box_step, self.num_points = box_step, num_points
         self.initial = InitialPolygon(**(initial or {}))
         self.cell_encoding = SinePositionalEncoding(in_channels // 2, normalize=True)
         self.level_embedding = nn.Parameter(torch.randn(num_levels, in_channels))
@@ -78,7 +78,8 @@ class PolygonHead(BaseModule):
 
     def forward(self, pyramid: Pyramid, boxes: list[Tensor]) -> Outlines:
         """Outline each image's (n, 4) boxes, of which there is at least one in all."""
-        cells = CellTable(pyramid.levels[: len(self.level_embedding)], self.cell_encoding, self.level_embedding)
+        levels = pyramid.levels[: len(self.level_embedding)]
+        cells = CellTable(levels, self.cell_encoding, self.level_embedding, self.num_points)
         images = torch.cat([each.new_full((len(each),), image) for image, each in enumerate(boxes)])
         start, all_boxes = self.initial(pyramid, boxes), torch.cat(boxes)
         input_size = pyramid.size
