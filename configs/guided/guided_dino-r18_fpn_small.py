@@ -12,6 +12,6 @@ model = dict(
     # On these features the head finds the edges by itself. The last block alone tells best what belongs together.
     roi_head=dict(polygon_head=dict(context=dict(edges=False, compared_channels=384))),
     train_cfg=dict(rcnn=dict(jittered_boxes=dict(count=6))),
-    test_cfg=dict(enlargement=0.6),
+    test_cfg=dict(enlargement=0.75),
 )
 _base_.train_dataloader.dataset.pipeline[3].update(object_side=(80, 180))
