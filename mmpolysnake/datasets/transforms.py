@@ -48,11 +48,15 @@ class LoadOutlines(BaseTransform):
         return results
 
 
-def close_up(box: np.ndarray, side: float, kept_aspect: float = KEPT_ASPECT) -> np.ndarray:
-    """The zoom along x and y that gives a box the area ``side**2``, and its aspect ratio to this power."""
+def close_up(box: np.ndarray, side: float, kept_aspect: float = KEPT_ASPECT, enlargement: float = 1.0) -> np.ndarray:
+    """The zoom along x and y that gives a box the area ``side**2``, and its aspect ratio to the power ``kept_aspect``.
+
+    A smaller box has less detail to show. The zoom that it would need is raised to the power ``enlargement``.
+    """
     sides = np.maximum(box[2:] - box[:2], 1)
     mean_side = np.sqrt(sides.prod())
-    return min(side / mean_side, MAX_ZOOM) * (sides / mean_side) ** (kept_aspect - 1)
+    zoom = side / mean_side
+    return min(zoom, zoom**enlargement, MAX_ZOOM) * (sides / mean_side) ** (kept_aspect - 1)
 
 
 @TRANSFORMS.register_module()

@@ -49,8 +49,9 @@ def load(network: Any, weights: str) -> None:
 def tokens(network: Any, normalised: Tensor, blocks: Sequence[int] | None = None) -> Tensor:
     """(N, C, h / 14, w / 14) from (N, 3, h, w): the last block's output, or those of ``blocks`` joined."""
     with native_precision(normalised.device):
-        maps = network.forward_intermediates(normalised, blocks or 1, stop_early=True, intermediates_only=True)
-        *early, last = (each.movedim(1, -1) for each in maps)
+        *early, last = network.forward_intermediates(
+            normalised, blocks or 1, stop_early=True, output_fmt='NLC', intermediates_only=True
+        )
         # The network's own norm has gains that suit only its late blocks.
         normed = [*(F.layer_norm(each, each.shape[-1:]) for each in early), network.norm(last)]
-    return torch.cat(normed, -1).movedim(-1, 1).float()
+    return torch.cat(normed, -1).mT.unflatten(2, (normalised.shape[2] // PATCH, -1)).float()

@@ -46,7 +46,7 @@ class BoxSnake(TwoStageDetector):
 
     With ``test_cfg.close_up_score``, a detection at least that confident is outlined again, on a close-up. The pipeline
     has to keep the original image, with ``KeepOriginalImage``. ``test_cfg.object_side`` and ``test_cfg.enlargement``
-    size every close-up: see :func:`close_ups`.
+    size every close-up: see :func:`close_up`.
     """
 
     def __init__(self, **kwargs: Any) -> None:

@@ -19,15 +19,10 @@ class Window(NamedTuple):
     size: tuple[int, int]  # as the model sees it
 
 
-def close_ups(boxes: np.ndarray, object_side: float, enlargement: float = 1.0) -> Iterator[Window]:
-    """A window for each box, in which the square root of its area is ``object_side``.
-
-    A smaller box has less detail to show. The zoom that it would need is raised to the power ``enlargement``.
-    """
+def close_ups(boxes: np.ndarray, object_side: float, enlargement: float) -> Iterator[Window]:
+    """A window for each box, at the zoom of :func:`close_up`."""
     for index, box in enumerate(boxes):
-        own_side = np.sqrt(np.maximum(box[2:] - box[:2], 1).prod())
-        side = min(object_side, own_side * (object_side / own_side) ** enlargement)
-        zoom, centre = close_up(box, side), (box[:2] + box[2:]) / 2
+        zoom, centre = close_up(box, object_side, enlargement=enlargement), (box[:2] + box[2:]) / 2
         size = np.maximum(np.round((box[2:] - box[:2]) * zoom * (1 + 2 * CONTEXT) / 32), 2).astype(int) * 32
         half = np.maximum(size / zoom, (box[2:] - box[:2]) * (1 + 2 * CONTEXT)) / 2
         yield Window(np.array([index]), np.concatenate([centre - half, centre + half]), tuple(size.tolist()))
