@@ -10,7 +10,7 @@ model = dict(
     ),
     neck=dict(in_channels=[64, 128, 3 * 384, 3 * 384]),
     # On these features the head finds the edges by itself. The last block alone tells best what belongs together.
-    roi_head=dict(polygon_head=dict(context=dict(edges=False, compared_channels=384))),
+    roi_head=dict(polygon_head=dict(context=dict(edges=False, compared_channels=384, settled=True))),
     train_cfg=dict(rcnn=dict(jittered_boxes=dict(count=6))),
     test_cfg=dict(enlargement=0.75),
 )

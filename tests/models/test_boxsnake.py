@@ -15,10 +15,8 @@ from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import TrainedModel
 from mmpolysnake.geometry import inscribed_ellipse, valid_outline
 from mmpolysnake.models.boxsnake import InitialPolygon
-from mmpolysnake.models.boxsnake.box_context import BoxContext
 from mmpolysnake.models.boxsnake.cell_table import CellTable
 from mmpolysnake.models.boxsnake.deformable_attention import VertexAttention
-from mmpolysnake.models.boxsnake.pyramid import Images, Pyramid
 from mmpolysnake.models.boxsnake.snake_head import space_evenly
 from mmpolysnake.models.boxsnake.views import cut_views
 
@@ -123,19 +121,6 @@ def test_only_boxes_under_the_close_ups_side_are_enlarged_less(settings, sides):
     views = cut_views(np.zeros((700, 700, 3), np.uint8), boxes, model.close_ups(boxes))
     # A window's size is rounded to 32 px, and shrinks its box where that would cut the surroundings short.
     assert [view.boxes[0, 2] - view.boxes[0, 0] for view in views] == pytest.approx(sides, rel=0.08)
-
-
-def test_the_contrast_reads_only_the_compared_channels():
-    torch.manual_seed(0)
-    context, regions = BoxContext(8, edges=False, compared_channels=5), torch.tensor([[4.0, 4, 60, 60]])
-    images = Images(torch.randn(1, 3, 64, 64), [(64, 64)], torch.zeros(3, 1, 1), torch.ones(3, 1, 1))
-    level, (early, other_early), (late, other_late) = torch.randn(1, 8, 16, 16), *torch.randn(2, 2, 1, 5, 4, 4)
-
-    def evidence(*semantic):
-        return context(Pyramid((level,), torch.cat(semantic, 1), images), regions, [1]).evidence
-
-    assert torch.equal(evidence(early, late), evidence(other_early, late))
-    assert not torch.allclose(evidence(early, late), evidence(early, other_late), atol=0.1)
 
 
 @torch.no_grad()

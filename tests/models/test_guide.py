@@ -8,9 +8,9 @@ from helpers import guided_dataset, write_image
 
 from mmpolysnake.evaluation.given_boxes import mask_iou
 from mmpolysnake.geometry import inscribed_ellipse
+from mmpolysnake.models.cells import likeness_of, reach_every_line, score_cells
 from mmpolysnake.models.edges import follow_edges
 from mmpolysnake.models.guide import BoxGuide
-from mmpolysnake.models.guide.cells import reach_every_line, score_cells
 from mmpolysnake.models.guide.correction import GAIN, correction
 
 
@@ -47,7 +47,7 @@ def test_a_tight_box_speaks_for_a_part_that_is_also_seen_outside():
     in_box = torch.zeros(9, 9).index_put((torch.arange(2, 7)[:, None], torch.arange(2, 7)), torch.tensor(1.0)).flatten()
     features, nowhere = torch.eye(3)[looks.flatten()][None], torch.zeros(1, 81)
     loose, tight = (
-        score_cells(features, torch.zeros(1, 81, 3), in_box, nowhere, 1 - nowhere, 3, 0.6, each).view(9, 9)
+        score_cells(likeness_of(features), in_box, nowhere, 1 - nowhere, 3, each, features, 0.6).view(9, 9)
         for each in (False, True)
     )
     assert tight[2, 4] > loose[2, 4] + 0.1
@@ -58,8 +58,8 @@ def test_colour_tells_an_object_from_a_neighbour_with_the_same_features():
     looks[2:7, 2:], colours[2:7, 6:, 1], in_box[2:7, 2:7] = 1, 60, 1  # the red one reaches into the box from the right
     features, nowhere = torch.eye(2)[looks.flatten()][None], torch.zeros(1, 81)
     grey, coloured = (
-        score_cells(features, each.view(1, 81, 3), in_box.flatten(), nowhere, 1 - nowhere, 3, 0, False).view(9, 9)
-        for each in (0 * colours, colours)
+        score_cells(likeness_of(features, each), in_box.flatten(), nowhere, 1 - nowhere, 3, False).view(9, 9)
+        for each in (torch.zeros(1, 81, 3), colours.view(1, 81, 3))
     )
     assert abs(grey[4, 6] - grey[4, 3]) < 0.01 and coloured[4, 6] < coloured[4, 3] - 0.1
 

@@ -8,6 +8,7 @@ from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
 from ..edges import MAX_LOGIT, follow_edges
+from .contrast import Contrast
 from .outlines import cell_centres, from_unit, sample
 from .pyramid import Pyramid
 
@@ -15,8 +16,8 @@ from .pyramid import Pyramid
 MARGIN = 0.2
 SUMMARY_CHANNELS = 8
 SHARP_SIZE = 96
-# Semantic features are compared on a coarser grid, at this temperature; colours, in this many bins a channel.
-CELLS, TEMPERATURE, COLOUR_BINS = 14, 0.1, 16
+# Semantic features are compared on a coarser grid, on whose lines the box lies.
+CELLS = 14
 
 
 def _crop(maps: Tensor, unit_regions: Tensor, counts: list[int], size: int) -> Tensor:
@@ -26,34 +27,9 @@ def _crop(maps: Tensor, unit_regions: Tensor, counts: list[int], size: int) -> T
     return torch.cat(crops, 1).view(-1, len(unit_regions), size, size).transpose(0, 1)
 
 
-class _Contrast:
-    """Attention that asks of every cell: do the cells that look like this one belong to the object?
-
-    It needs no training, and so carries over to classes and scenes that the few training images lack.
-    """
-
-    def __init__(self, semantic: Tensor, pixels: Tensor) -> None:
-        tokens = semantic.flatten(2)
-        tokens = F.normalize(tokens - tokens.mean(2, keepdim=True), dim=1)
-        self.likeness = (tokens.mT @ tokens).float().sub_(1).div_(TEMPERATURE).exp_()
-        self.likeness.diagonal(dim1=1, dim2=2).zero_()
-        # Normalised values span about -2.2 to 2.7.
-        first, second, third = (
-            ((pixels.flatten(2) + 2.2) / 4.9 * COLOUR_BINS).long().clamp(0, COLOUR_BINS - 1).unbind(1)
-        )
-        self.bins = (first * COLOUR_BINS + second) * COLOUR_BINS + third
-
-    def __call__(self, members: Tensor) -> Tensor:
-        """From (N, 1, r, r) memberships to (N, 2, r, r) scaled log odds, by features and by colour."""
-        sides = torch.cat([members, 1 - members], 1).float()
-        sides = sides / sides.sum((2, 3), keepdim=True).clamp(min=1e-3)
-        by_features = F.adaptive_avg_pool2d(sides, CELLS).flatten(2) @ self.likeness
-        by_features = by_features.float().clamp(min=1e-30).log().view(-1, 2, CELLS, CELLS)
-        bins = self.bins[:, None].expand(-1, 2, -1)
-        histograms = sides.new_zeros(len(sides), 2, COLOUR_BINS**3).scatter_add_(2, bins, sides.flatten(2))
-        by_colour = (histograms.gather(2, bins) + 1e-3).log().view_as(sides)
-        votes = torch.stack([F.interpolate(by_features, sides.shape[2:], mode='bilinear'), by_colour], 1)
-        return (votes[:, :, 0] - votes[:, :, 1]).clamp(-6, 6) / 2
+def _in_box(size: int, device: torch.device) -> Tensor:
+    """(size * size,), 1 for each of a grid's cells whose centre is in the box."""
+    return ((cell_centres(size, device) * 2 - 1).abs().amax(1) < 1 / (1 + 2 * MARGIN)).float()
 
 
 class Context(NamedTuple):
@@ -72,6 +48,8 @@ class BoxContext(nn.Module):
         contrast: False withholds the contrast, for ablation.
         edges: Whether the sharp map is snapped to the image's edges. That helps where the features are weak.
         compared_channels: The contrast compares only the backbone's last so many channels. None takes all.
+        settled: Whether the first guess starts from several rounds of votes, as the guide's does, and not from one.
+            Cells then have to be alike in colour too.
     """
 
     def __init__(
@@ -82,9 +60,10 @@ class BoxContext(nn.Module):
         contrast: bool = True,
         edges: bool = True,
         compared_channels: int | None = None,
+        settled: bool = False,
     ) -> None:
         super().__init__()
-        self.size, self.contrast, self.edges = size, contrast, edges
+        self.size, self.contrast, self.edges, self.settled = size, contrast, edges, settled
         self.compared = slice(-compared_channels if compared_channels else None, None)
 
         def conv(inputs: int, kernel: int = 3, dilation: int = 1, stride: int = 1) -> nn.Module:
@@ -103,17 +82,21 @@ class BoxContext(nn.Module):
     def forward(self, pyramid: Pyramid, regions: Tensor, counts: list[int]) -> Context:
         regions, size = regions / pyramid.size.repeat(2), self.size
         with torch.no_grad():
-            contrast = _Contrast(
+            pixels = _crop(pyramid.images.pixels, regions, counts, size).contiguous()
+            contrast = Contrast(
                 _crop(pyramid.semantic[:, self.compared], regions, counts, CELLS),
-                _crop(pyramid.images.pixels, regions, counts, size),
+                pixels,
+                pyramid.images.to_lab(pixels) if self.settled else None,
             )
             position = (
                 (cell_centres(size, regions.device) * 2 - 1)
                 .T.reshape(1, 2, size, size)
                 .expand(len(regions), -1, -1, -1)
             )
-            in_box = position.abs().amax(1, keepdim=True) < 1 / (1 + 2 * MARGIN)
-            cues = contrast(in_box.float()) * self.contrast
+            cues = contrast(_in_box(size, regions.device).view(size, size).expand(len(regions), 1, -1, -1))
+            if self.settled:
+                cues[:, :1] = contrast.settle(_in_box(CELLS, regions.device))
+            cues *= self.contrast
         features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
         fine = self.fine(_join(features, position, cues))
         both = fine + F.interpolate(self.coarse(fine), size, mode='bilinear')

@@ -13,15 +13,14 @@ from ...geometry import inscribed_ellipse
 from ...segmentations import draw_parts, to_parts, trace
 from ...side_by_side import side_by_side
 from ...version import __version__
+from ..cells import OBJECTS_PER_PASS, THRESHOLD, likeness_of, reach_every_line, score_cells
 from ..colour import rgb_to_lab
 from ..edges import follow_edges
-from .cells import reach_every_line, score_cells
 from .correction import correction
 
 # A crop is the box and a quarter of its size on each side, on a square grid.
 SIDE, MARGIN = 96, 16
 BOX = slice(MARGIN, SIDE - MARGIN)
-OBJECTS_PER_PASS = 16
 STEEPNESS = 13.0  # from a cell's score to its logit
 MIN_WIDTH = 8  # of the stretch in each line of a tight box that the colours may claim
 
@@ -47,7 +46,7 @@ class BoxGuide(nn.Module):
     def __init__(
         self,
         encoder: dict,
-        threshold: float = 0.62,
+        threshold: float = THRESHOLD,
         cell_rounds: int = 3,
         class_weight: float = 0.6,
         pixel_rounds: int = 2,
@@ -78,16 +77,16 @@ class BoxGuide(nn.Module):
         def per_cell(maps: Tensor) -> Tensor:
             return F.adaptive_avg_pool2d(maps, features.shape[2]).flatten(-2)
 
-        in_box = per_cell(self.in_box[None])[0]
+        in_box, cells = per_cell(self.in_box[None])[0], features.flatten(2).mT
         scores = score_cells(
-            features.flatten(2).mT,
-            per_cell(lab).mT,
+            likeness_of(cells, per_cell(lab).mT),
             in_box,
             per_cell(in_neighbour),
             per_cell(in_image),
             self.cell_rounds,
-            self.class_weight,
             self.tight_boxes,
+            cells,
+            self.class_weight,
         ).view(-1, 1, *features.shape[2:])
         margins = F.interpolate(scores - self.threshold, SIDE, mode='bicubic')[:, 0]
         if len(known := truths.flatten(1).any(1).nonzero()[:, 0]):

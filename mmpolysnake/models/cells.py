@@ -1,4 +1,4 @@
-"""Which cells of a box are its object: the guide's coarse stage."""
+"""Which cells of a box are its object: the guide's coarse stage, and a cue for the polygon head."""
 
 import math
 
@@ -17,6 +17,10 @@ RIDGE = 3.0
 SURE_SHARE = 0.2
 # In a tight box, the best cell of each row and column counts as a member with at least this score.
 SURE_SCORE = 0.8
+# The final score that parts object from background.
+THRESHOLD = 0.62
+# Bounds the memory of the steps that need no more than one object at a time.
+OBJECTS_PER_PASS = 16
 
 
 def reach_every_line(scores: Tensor, level: float, width: int = 1) -> Tensor:
@@ -28,36 +32,42 @@ def reach_every_line(scores: Tensor, level: float, width: int = 1) -> Tensor:
     return scores + (level - torch.minimum(columns, rows)).clamp(min=0)
 
 
+def likeness_of(features: Tensor, colours: Tensor | None = None) -> Tensor:
+    """(N, cells, cells) in 0..1 and 0 on the diagonal, from (N, cells, C) features and (N, cells, 3) Lab colours."""
+    centred = F.normalize(features - features.mean(1, keepdim=True), dim=2)
+    exponents = (centred @ centred.mT).float().sub_(1).div_(TEMPERATURE)
+    if colours is not None:
+        for pairs, lab in zip(exponents.split(OBJECTS_PER_PASS), colours.split(OBJECTS_PER_PASS)):
+            pairs.sub_(torch.cdist(lab, lab), alpha=1 / COLOUR_SCALE)
+    exponents.diagonal(dim1=1, dim2=2).fill_(-math.inf)
+    return exponents.exp_()
+
+
 def score_cells(
-    features: Tensor,
-    colours: Tensor,
+    likeness: Tensor,
     in_box: Tensor,
     in_neighbour: Tensor,
     in_image: Tensor,
     rounds: int,
-    class_weight: float,
     is_tight: bool,
+    class_features: Tensor | None = None,
+    class_weight: float = 0.0,
 ) -> Tensor:
     """Score cells from 0 (as typical of the surroundings) to 1 (as the surest in the box).
 
     Each round asks of every cell whether the cells like it are members of the object or not, starting from the
-    box. The last also consults a ridge regression over all N objects, which learns what their class looks like.
+    box. The last can also consult a ridge regression over all N objects, which learns what their class looks like.
 
     Args:
-        features: (N, cells, C), for objects of one class.
-        colours: (N, cells, 3), in Lab.
+        likeness: From :func:`likeness_of`.
         in_box: (cells,), the share of each cell that is in the object's box.
         in_neighbour: (N, cells), likewise for other boxes of the class.
         in_image: (N, cells), likewise for the image.
         rounds: How many rounds.
-        class_weight: The regression's share of the final score.
         is_tight: Whether the objects reach every row and column of their boxes.
+        class_features: (N, cells, C) for the regression, where the objects are of one class.
+        class_weight: The regression's share of the final score.
     """
-    centred = F.normalize(features - features.mean(1, keepdim=True), dim=2)
-    likeness = (centred @ centred.mT).sub_(1).div_(TEMPERATURE)
-    for pairs, lab in zip(likeness, colours):  # all at once would double the guide's memory
-        pairs.sub_(torch.cdist(lab, lab), alpha=1 / COLOUR_SCALE).exp_()
-    likeness.diagonal(dim1=1, dim2=2).zero_()
     trust = (1 - NEIGHBOUR_DISCOUNT * in_neighbour * (1 - in_box)) * (in_image + 0.1)
     outside, inside = trust * (1 - in_box), in_box > 0
 
@@ -78,9 +88,9 @@ def score_cells(
             sureness[:, inside] = reach_every_line(rows, SURE_SCORE).flatten(1)
         members = (STEEPNESS * (sureness - 0.5)).sigmoid() * in_box
     scores = vote(members)
-    if class_weight:
+    if class_features is not None and class_weight:
         weights = in_box + (1 - in_box) * (1 - in_neighbour) * in_image
-        scores = scores.lerp(rescale(_regress(F.normalize(features, dim=2), members, weights)), class_weight)
+        scores = scores.lerp(rescale(_regress(F.normalize(class_features, dim=2), members, weights)), class_weight)
     return scores - penalty
 
 

@@ -1,0 +1,56 @@
+"""Cues that compare each cell of a box with its surroundings.
+
+They need no training, and so carry over to classes and scenes that the few training images lack.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..cells import THRESHOLD, likeness_of, score_cells
+
+COLOUR_BINS = 16  # for each channel
+MAX_CUE = 3.0
+SCORE_GAIN, ROUNDS = 6.0, 3
+
+
+class Contrast:
+    """Asks of every cell whether the cells that look like it belong to the object.
+
+    Args:
+        semantic: (N, C, cells, cells) features.
+        pixels: (N, 3, r, r), normalised.
+        lab: The same pixels in Lab, if cells have to be alike in colour too.
+    """
+
+    def __init__(self, semantic: Tensor, pixels: Tensor, lab: Tensor | None = None) -> None:
+        self.cells, self.size = semantic.shape[-1], pixels.shape[-1]
+        self.likeness = likeness_of(semantic.flatten(2).mT, None if lab is None else self._per_cell(lab).mT)
+        # Normalised values span about -2.2 to 2.7.
+        first, second, third = (
+            ((pixels.flatten(2) + 2.2) / 4.9 * COLOUR_BINS).long().clamp(0, COLOUR_BINS - 1).unbind(1)
+        )
+        self.bins = (first * COLOUR_BINS + second) * COLOUR_BINS + third
+
+    def _per_cell(self, maps: Tensor) -> Tensor:
+        return F.adaptive_avg_pool2d(maps, self.cells).flatten(2)
+
+    def __call__(self, members: Tensor) -> Tensor:
+        """From (N, 1, r, r) memberships to (N, 2, r, r) scaled log odds, by features and by colour."""
+        sides = torch.cat([members, 1 - members], 1).float()
+        sides = sides / sides.sum((2, 3), keepdim=True).clamp(min=1e-3)
+        by_features = (self._per_cell(sides) @ self.likeness).float().clamp(min=1e-30).log()
+        by_features = F.interpolate(by_features.unflatten(2, (self.cells, -1)), self.size, mode='bilinear')
+        bins = self.bins[:, None].expand(-1, 2, -1)
+        histograms = sides.new_zeros(len(sides), 2, COLOUR_BINS**3).scatter_add_(2, bins, sides.flatten(2))
+        by_colour = (histograms.gather(2, bins) + 1e-3).log().view_as(sides)
+        votes = torch.stack([by_features, by_colour], 1)
+        return ((votes[:, :, 0] - votes[:, :, 1]) / 2).clamp(-MAX_CUE, MAX_CUE)
+
+    def settle(self, in_box: Tensor) -> Tensor:
+        """(N, 1, r, r) scaled log odds after several votes by features, from the (cells * cells,) of a tight box."""
+        nowhere = in_box.new_zeros(self.likeness.shape[:2])
+        with torch.autocast(in_box.device.type, enabled=False):
+            scores = score_cells(self.likeness, in_box, nowhere, 1 - nowhere, ROUNDS, is_tight=True)
+        cues = ((scores - THRESHOLD) * SCORE_GAIN).clamp(-MAX_CUE, MAX_CUE)
+        return F.interpolate(cues.view(-1, 1, self.cells, self.cells), self.size, mode='bicubic')
