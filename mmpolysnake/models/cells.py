@@ -69,11 +69,11 @@ def score_cells(
         class_weight: The regression's share of the final score.
     """
     trust = (1 - NEIGHBOUR_DISCOUNT * in_neighbour * (1 - in_box)) * (in_image + 0.1)
-    outside, inside = trust * (1 - in_box), in_box > 0
+    outside, inside = trust * (1 - in_box), in_box.nonzero()[:, 0]  # each use of a mask would wait for a GPU
 
     def rescale(scores: Tensor) -> Tensor:
         low = (scores * outside).sum(1, keepdim=True) / outside.sum(1, keepdim=True)
-        high = scores[:, inside].topk(int(SURE_SHARE * inside.sum())).values.mean(1, keepdim=True)
+        high = scores[:, inside].topk(int(SURE_SHARE * len(inside))).values.mean(1, keepdim=True)
         return (scores - low) / (high - low).clamp(min=1e-3)
 
     def vote(members: Tensor) -> Tensor:
@@ -84,7 +84,7 @@ def score_cells(
     for _ in range(rounds - 1):
         sureness = vote(members) - penalty
         if is_tight:
-            rows = sureness[:, inside].unflatten(1, (math.isqrt(int(inside.sum())), -1))
+            rows = sureness[:, inside].unflatten(1, (math.isqrt(len(inside)), -1))
             sureness[:, inside] = reach_every_line(rows, SURE_SCORE).flatten(1)
         members = (STEEPNESS * (sureness - 0.5)).sigmoid() * in_box
     scores = vote(members)
