@@ -41,7 +41,8 @@ def test_settling_finds_an_object_among_its_like_as_surely_as_one_alone():
 @pytest.mark.parametrize('settled', [False, True])
 def test_the_contrast_reads_only_the_compared_channels(settled):
     torch.manual_seed(0)
-    context, pixels = BoxContext(8, edges=False, compared_channels=5, settled=settled), torch.randn(1, 3, 64, 64)
+    context = BoxContext(8, edges=False, compared_channels=5, settled=settled).eval()
+    pixels = torch.randn(1, 3, 64, 64)
     (early, other_early), (late, other_late) = torch.randn(2, 2, 1, 5, 4, 4)
 
     def evidence(*semantic):
@@ -51,11 +52,21 @@ def test_the_contrast_reads_only_the_compared_channels(settled):
     assert not torch.allclose(evidence(early, late), evidence(early, other_late), atol=0.1)
 
 
+@pytest.mark.parametrize('is_training', [False, True])
+def test_only_testing_settles(is_training):
+    def evidence(settled):
+        torch.manual_seed(0)
+        context = BoxContext(8, edges=False, settled=settled).train(is_training)
+        return context(pyramid(torch.randn(1, 3, 64, 64), torch.randn(1, 16, 8, 8)), REGIONS, [3]).evidence
+
+    assert torch.equal(evidence(True), evidence(False)) == is_training
+
+
 @pytest.mark.parametrize('size', [30, 56])
 @pytest.mark.parametrize('spread', [0, 1], ids=['blank', 'random'])
 def test_a_settled_box_does_not_depend_on_the_others(size, spread):
     torch.manual_seed(0)
-    context = BoxContext(8, size=size, edges=False, settled=True)
+    context = BoxContext(8, size=size, edges=False, settled=True).eval()
     scene = pyramid(spread * torch.randn(1, 3, 64, 64), spread * torch.randn(1, 16, 8, 8))
     alone = torch.cat([context(scene, region[None], [1]).evidence for region in REGIONS])
     torch.testing.assert_close(context(scene, REGIONS, [3]).evidence, alone, atol=2e-3, rtol=0)
@@ -63,7 +74,7 @@ def test_a_settled_box_does_not_depend_on_the_others(size, spread):
 
 def test_a_settled_guess_changes_by_rounding_in_bfloat16():
     torch.manual_seed(0)
-    context = BoxContext(8, edges=False, settled=True)
+    context = BoxContext(8, edges=False, settled=True).eval()
     scene = pyramid(torch.randn(1, 3, 64, 64), torch.randn(1, 16, 8, 8))
     exact = context(scene, REGIONS[:2], [2]).evidence
     with torch.autocast('cpu', torch.bfloat16):

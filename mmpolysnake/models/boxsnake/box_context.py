@@ -48,8 +48,8 @@ class BoxContext(nn.Module):
         contrast: False withholds the contrast, for ablation.
         edges: Whether the sharp map is snapped to the image's edges. That helps where the features are weak.
         compared_channels: The contrast compares only the backbone's last so many channels. None takes all.
-        settled: Whether the first guess starts from several rounds of votes, as the guide's does, and not from one.
-            Cells then have to be alike in colour too.
+        settled: Whether, at test time, the first guess starts from several rounds of votes and not from one. Cells
+            then have to be alike in colour too. A head that also trains on these cues gains nothing from them.
     """
 
     def __init__(
@@ -81,12 +81,13 @@ class BoxContext(nn.Module):
 
     def forward(self, pyramid: Pyramid, regions: Tensor, counts: list[int]) -> Context:
         regions, size = regions / pyramid.size.repeat(2), self.size
+        settles = self.settled and not self.training
         with torch.no_grad():
             pixels = _crop(pyramid.images.pixels, regions, counts, size).contiguous()
             contrast = Contrast(
                 _crop(pyramid.semantic[:, self.compared], regions, counts, CELLS),
                 pixels,
-                pyramid.images.to_lab(pixels) if self.settled else None,
+                pyramid.images.to_lab(pixels) if settles else None,
             )
             position = (
                 (cell_centres(size, regions.device) * 2 - 1)
@@ -94,7 +95,7 @@ class BoxContext(nn.Module):
                 .expand(len(regions), -1, -1, -1)
             )
             cues = contrast(_in_box(size, regions.device).view(size, size).expand(len(regions), 1, -1, -1))
-            if self.settled:
+            if settles:
                 cues[:, :1] = contrast.settle(_in_box(CELLS, regions.device))
             cues *= self.contrast
         features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
