@@ -49,7 +49,7 @@ class BoxContext(nn.Module):
         edges: Whether the sharp map is snapped to the image's edges. That helps where the features are weak.
         compared_channels: The contrast compares only the backbone's last so many channels. None takes all.
         settled: Whether, at test time, the first guess starts from several rounds of votes and not from one. Cells
-            then have to be alike in colour too. A head that also trains on these cues gains nothing from them.
+            then have to be alike in colour too. A head that also trains on these cues gains less from them.
     """
 
     def __init__(
