@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+ROUNDS = 3
 # The temperature on cosine similarity, and the steepness with which scores become memberships.
 TEMPERATURE, STEEPNESS = 0.1, 8.0
 # Cells are less alike by a factor of e for each such distance between their Lab colours.
@@ -21,6 +22,11 @@ SURE_SCORE = 0.8
 THRESHOLD = 0.62
 # Bounds the memory of the steps that need no more than one object at a time.
 OBJECTS_PER_PASS = 16
+
+
+def per_cell(maps: Tensor, cells: int) -> Tensor:
+    """The (..., cells * cells) means of (..., h, w) maps."""
+    return F.adaptive_avg_pool2d(maps, cells).flatten(-2)
 
 
 def reach_every_line(scores: Tensor, level: float, width: int = 1) -> Tensor:

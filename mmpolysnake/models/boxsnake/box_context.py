@@ -94,10 +94,9 @@ class BoxContext(nn.Module):
                 .T.reshape(1, 2, size, size)
                 .expand(len(regions), -1, -1, -1)
             )
-            cues = contrast(_in_box(size, regions.device).view(size, size).expand(len(regions), 1, -1, -1))
-            if settles:
-                cues[:, :1] = contrast.settle(_in_box(CELLS, regions.device))
-            cues *= self.contrast
+            in_box = _in_box(size, regions.device).view(size, size).expand(len(regions), 1, -1, -1)
+            by_features = contrast.settle(_in_box(CELLS, regions.device)) if settles else contrast.by_features(in_box)
+            cues = torch.cat([by_features, contrast.by_colour(in_box)], 1) * self.contrast
         features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
         fine = self.fine(_join(features, position, cues))
         both = fine + F.interpolate(self.coarse(fine), size, mode='bilinear')

@@ -7,11 +7,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..cells import THRESHOLD, likeness_of, score_cells
+from ..cells import ROUNDS, THRESHOLD, likeness_of, per_cell, score_cells
 
 COLOUR_BINS = 16  # for each channel
 MAX_CUE = 3.0
-SCORE_GAIN, ROUNDS = 6.0, 3
+SCORE_GAIN = 6.0
+
+
+def _sides(members: Tensor) -> Tensor:
+    """(N, 2, r, r) weights for the object and for the rest, which each sum to 1."""
+    sides = torch.cat([members, 1 - members], 1).float()
+    return sides / sides.sum((2, 3), keepdim=True).clamp(min=1e-3)
+
+
+def _odds(log_votes: Tensor) -> Tensor:
+    return ((log_votes[:, :1] - log_votes[:, 1:]) / 2).clamp(-MAX_CUE, MAX_CUE)
 
 
 class Contrast:
@@ -25,27 +35,25 @@ class Contrast:
 
     def __init__(self, semantic: Tensor, pixels: Tensor, lab: Tensor | None = None) -> None:
         self.cells, self.size = semantic.shape[-1], pixels.shape[-1]
-        self.likeness = likeness_of(semantic.flatten(2).mT, None if lab is None else self._per_cell(lab).mT)
+        self.likeness = likeness_of(semantic.flatten(2).mT, None if lab is None else per_cell(lab, self.cells).mT)
         # Normalised values span about -2.2 to 2.7.
         first, second, third = (
             ((pixels.flatten(2) + 2.2) / 4.9 * COLOUR_BINS).long().clamp(0, COLOUR_BINS - 1).unbind(1)
         )
         self.bins = (first * COLOUR_BINS + second) * COLOUR_BINS + third
 
-    def _per_cell(self, maps: Tensor) -> Tensor:
-        return F.adaptive_avg_pool2d(maps, self.cells).flatten(2)
-
     def __call__(self, members: Tensor) -> Tensor:
         """From (N, 1, r, r) memberships to (N, 2, r, r) scaled log odds, by features and by colour."""
-        sides = torch.cat([members, 1 - members], 1).float()
-        sides = sides / sides.sum((2, 3), keepdim=True).clamp(min=1e-3)
-        by_features = (self._per_cell(sides) @ self.likeness).float().clamp(min=1e-30).log()
-        by_features = F.interpolate(by_features.unflatten(2, (self.cells, -1)), self.size, mode='bilinear')
-        bins = self.bins[:, None].expand(-1, 2, -1)
+        return torch.cat([self.by_features(members), self.by_colour(members)], 1)
+
+    def by_features(self, members: Tensor) -> Tensor:
+        votes = (per_cell(_sides(members), self.cells) @ self.likeness).float().clamp(min=1e-30).log()
+        return _odds(F.interpolate(votes.unflatten(2, (self.cells, -1)), self.size, mode='bilinear'))
+
+    def by_colour(self, members: Tensor) -> Tensor:
+        sides, bins = _sides(members), self.bins[:, None].expand(-1, 2, -1)
         histograms = sides.new_zeros(len(sides), 2, COLOUR_BINS**3).scatter_add_(2, bins, sides.flatten(2))
-        by_colour = (histograms.gather(2, bins) + 1e-3).log().view_as(sides)
-        votes = torch.stack([by_features, by_colour], 1)
-        return ((votes[:, :, 0] - votes[:, :, 1]) / 2).clamp(-MAX_CUE, MAX_CUE)
+        return _odds((histograms.gather(2, bins) + 1e-3).log().view_as(sides))
 
     def settle(self, in_box: Tensor) -> Tensor:
         """(N, 1, r, r) scaled log odds after several votes by features, from the (cells * cells,) of a tight box."""

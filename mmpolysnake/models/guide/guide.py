@@ -13,7 +13,7 @@ from ...geometry import inscribed_ellipse
 from ...segmentations import draw_parts, to_parts, trace
 from ...side_by_side import side_by_side
 from ...version import __version__
-from ..cells import OBJECTS_PER_PASS, THRESHOLD, likeness_of, reach_every_line, score_cells
+from ..cells import OBJECTS_PER_PASS, ROUNDS, THRESHOLD, likeness_of, per_cell, reach_every_line, score_cells
 from ..colour import rgb_to_lab
 from ..edges import follow_edges
 from .correction import correction
@@ -47,7 +47,7 @@ class BoxGuide(nn.Module):
         self,
         encoder: dict,
         threshold: float = THRESHOLD,
-        cell_rounds: int = 3,
+        cell_rounds: int = ROUNDS,
         class_weight: float = 0.6,
         pixel_rounds: int = 2,
         tight_boxes: bool = True,
@@ -73,21 +73,18 @@ class BoxGuide(nn.Module):
         """
         looks = side_by_side(self._look_at, objects, self.in_box.device)
         features, lab, in_neighbour, in_image, truths, regions = map(torch.stack, zip(*looks))
-
-        def per_cell(maps: Tensor) -> Tensor:
-            return F.adaptive_avg_pool2d(maps, features.shape[2]).flatten(-2)
-
-        in_box, cells = per_cell(self.in_box[None])[0], features.flatten(2).mT
+        side, cells = features.shape[2], features.flatten(2).mT
+        in_box = per_cell(self.in_box[None], side)[0]
         scores = score_cells(
-            likeness_of(cells, per_cell(lab).mT),
+            likeness_of(cells, per_cell(lab, side).mT),
             in_box,
-            per_cell(in_neighbour),
-            per_cell(in_image),
+            per_cell(in_neighbour, side),
+            per_cell(in_image, side),
             self.cell_rounds,
             self.tight_boxes,
             cells,
             self.class_weight,
-        ).view(-1, 1, *features.shape[2:])
+        ).view(-1, 1, side, side)
         margins = F.interpolate(scores - self.threshold, SIDE, mode='bicubic')[:, 0]
         if len(known := truths.flatten(1).any(1).nonzero()[:, 0]):
             errors = truths[known].float() - (STEEPNESS * margins[known]).sigmoid()
