@@ -7,6 +7,9 @@ import shapely
 
 # Output vertices lie on this grid of pixels. float32 and short decimals hold it exactly, so valid stays valid.
 GRID = 1 / 8
+# The vertices that are pulled to a missed side lie within this share of the box from the nearest, or this many pixels.
+# A tiny object's edge is blurred, and misses its box as a whole.
+PULLED_SHARE, PULLED_PIXELS = 0.1, 12
 
 
 def valid_outline(vertices: np.ndarray, bounds: Sequence[float]) -> np.ndarray:
@@ -50,7 +53,7 @@ def outline_in_box(vertices: np.ndarray, box: Sequence[float] | np.ndarray, imag
     vertices = np.clip(np.nan_to_num(vertices), box[:2], box[2:])
     for axis in (0, 1):
         # Only the nearest vertices move. Stretching all would shift a good outline for the sake of one missed tip.
-        values, reach = vertices[:, axis], (box[axis + 2] - box[axis]) / 50
+        values, reach = vertices[:, axis], max(PULLED_SHARE * (box[axis + 2] - box[axis]), PULLED_PIXELS)
         low, high = (
             np.clip(1 - (values - values.min()) / reach, 0, 1),
             np.clip(1 - (values.max() - values) / reach, 0, 1),

@@ -34,10 +34,21 @@ def test_an_outline_whose_growth_leaves_a_sliver_is_repaired():
 
 
 def test_reaching_a_missed_side_leaves_the_rest_in_place():
-    circle = geometry.inscribed_ellipse([20, 10, 40, 30])
-    fitted = shapely.Polygon(geometry.outline_in_box(circle, [10, 10, 40, 30], (48, 64)))
-    assert fitted.bounds == (10, 10, 40, 30)
-    assert (shapely.Polygon(circle) - fitted).area < 2 and fitted.area < 1.1 * shapely.Polygon(circle).area
+    circle = geometry.inscribed_ellipse([200, 100, 400, 300])
+    fitted = geometry.outline_in_box(circle, [100, 100, 400, 300], (480, 640))
+    assert shapely.Polygon(fitted).bounds == (100, 100, 400, 300)
+    far = circle[:, 0] > 230
+    assert np.abs(fitted - circle)[far].max() <= geometry.GRID
+    assert shapely.Polygon(fitted).area < 1.25 * shapely.Polygon(circle).area  # stretching all would add a half
+
+
+@pytest.mark.parametrize('side', [5, 10, 20])
+def test_a_tiny_outline_that_falls_short_all_round_widens_without_spikes(side):
+    box = np.array([10, 10, 10 + side, 10 + side])
+    short = geometry.inscribed_ellipse(box + np.array([0.5, 0.5, -0.5, -0.5]))
+    fitted = shapely.Polygon(geometry.outline_in_box(short, box, (48, 64)))
+    whole = shapely.Polygon(geometry.inscribed_ellipse(box))
+    assert (fitted & whole).area > 0.95 * (fitted | whole).area
 
 
 def test_simplifying_keeps_within_the_tolerance():
