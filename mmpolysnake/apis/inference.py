@@ -33,7 +33,7 @@ def outline_boxes(
             extent, first = np.array(image.shape[1::-1]), len(places)
             places.extend((box, image.shape) for box in boxes)
             if network.test_cfg.get('object_side'):
-                windows = network.close_ups(boxes)
+                windows = network.close_ups(image, boxes)
             else:
                 windows = shared_windows(boxes, extent, model.zoom_for(extent))
             yield from cut_views(image, boxes, windows, first)

@@ -11,8 +11,10 @@ from mmdet.structures.mask import PolygonMasks
 from ..segmentations import to_parts
 from .images import ImageFile, cut_out
 
-# A thin object gets more cells across it if it is made squarer. A tiny one gains nothing past this zoom.
-KEPT_ASPECT, MAX_ZOOM = 0.4, 6.0
+# A thin object gets more cells across it if it is made squarer. Training varies how much; testing takes the middle.
+KEPT_ASPECTS = (0.4, 1.0)
+# A tiny object gains nothing past this zoom.
+MAX_ZOOM = 6.0
 
 
 def image_file_of(info: dict) -> ImageFile:
@@ -48,7 +50,7 @@ class LoadOutlines(BaseTransform):
         return results
 
 
-def close_up(box: np.ndarray, side: float, kept_aspect: float = KEPT_ASPECT, enlargement: float = 1.0) -> np.ndarray:
+def close_up(box: np.ndarray, side: float, kept_aspect: float, enlargement: float = 1.0) -> np.ndarray:
     """The zoom along x and y that gives a box the area ``side**2``, and its aspect ratio to the power ``kept_aspect``.
 
     A smaller box has less detail to show. The zoom that it would need is raised to the power ``enlargement``.
@@ -93,7 +95,7 @@ class ObjectWindow(BaseTransform):
             if np.random.rand() < 0.5:
                 side = np.random.uniform(*self.object_side)
                 zoom = (
-                    close_up(box, side, np.random.uniform(KEPT_ASPECT, 1))
+                    close_up(box, side, np.random.uniform(*KEPT_ASPECTS))
                     if self.squarer
                     else side / max(*(box[2:] - box[:2]), 1)
                 )

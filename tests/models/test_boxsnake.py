@@ -111,16 +111,17 @@ def test_a_box_can_be_its_polygons_extent():
     'settings, sides',
     [
         ({}, [96, 128, 128, 128]),
-        (dict(enlargement=0.5), [16 * 8**0.5, 64, 128, 128]),
-        (dict(enlargement=0), [16, 32, 128, 128]),
+        (dict(enlargement=0.5), [16 * 8**0.5, 80, 128, 128]),
+        (dict(enlargement=0), [64 / 1.44, 50, 128, 128]),
     ],
 )
 def test_only_boxes_under_the_close_ups_side_are_enlarged_less(settings, sides):
-    model, boxes = build(TINY_BOXES), np.array([[50, 50, 50 + side, 50 + side] for side in (16, 32, 128, 512)], float)
+    model, image = build(TINY_BOXES), np.zeros((800, 800, 3), np.uint8)
+    boxes = np.array([[120, 120, 120 + side, 120 + side] for side in (16, 50, 128, 512)], float)
     model.test_cfg.update(object_side=128, **settings)
-    views = cut_views(np.zeros((700, 700, 3), np.uint8), boxes, model.close_ups(boxes))
-    # A window's size is rounded to 32 px, and shrinks its box where that would cut the surroundings short.
-    assert [view.boxes[0, 2] - view.boxes[0, 0] for view in views] == pytest.approx(sides, rel=0.08)
+    views = cut_views(image, boxes, model.close_ups(image, boxes))
+    # A window is its box and 0.22 of that on each side, rounded to 32 px, and at least 64.
+    assert [view.boxes[0, 2] - view.boxes[0, 0] for view in views] == pytest.approx(sides, abs=16 / 1.44)
 
 
 @torch.no_grad()
@@ -143,7 +144,8 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
     found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].double().numpy()
     assert torch.equal(found.bboxes, plain.bboxes) and torch.equal(found.polygons[3:], plain.polygons[3:])
     assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
-    views = cut_views(cv2.imread(str(path)), boxes, model.close_ups(boxes))
+    image = cv2.imread(str(path))
+    views = cut_views(image, boxes, model.close_ups(image, boxes))
     for polygon, quality, (_, expected, expected_quality) in zip(
         found.polygons[:3], found.qualities[:3], sorted(model.outline_views(views)), strict=True
     ):

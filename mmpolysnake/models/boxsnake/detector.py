@@ -93,8 +93,9 @@ class BoxSnake(TwoStageDetector):
         batch = self.data_preprocessor(dict(inputs=inputs, data_samples=samples))
         return batch['inputs'], batch['data_samples']
 
-    def close_ups(self, boxes: np.ndarray) -> Iterator[Window]:
-        return close_ups(boxes, self.test_cfg.object_side, self.test_cfg.get('enlargement', 1.0))
+    def close_ups(self, image: np.ndarray, boxes: np.ndarray) -> Iterator[Window]:
+        extent = np.array(image.shape[1::-1])
+        return close_ups(boxes, extent, self.test_cfg.object_side, self.test_cfg.get('enlargement', 1.0))
 
     def outline_views(self, views: Iterable[View]) -> Iterator[tuple[int, np.ndarray, float]]:
         """Each box's number, its raw polygon in its image's pixels, and its quality, in no set order."""
@@ -119,7 +120,7 @@ class BoxSnake(TwoStageDetector):
             return
         chosen = (found.scores >= min_score).nonzero()[:, 0]
         boxes = found.bboxes[chosen].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
-        views = cut_views(image, boxes, self.close_ups(boxes))
+        views = cut_views(image, boxes, self.close_ups(image, boxes))
         polygons, qualities = np.empty((len(boxes), *found.polygons.shape[1:])), np.empty(len(boxes))
         for number, polygon, quality in self.outline_views(views):
             polygons[number], qualities[number] = polygon, quality

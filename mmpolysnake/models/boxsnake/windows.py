@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...datasets.transforms import close_up
+from ...datasets.transforms import KEPT_ASPECTS, close_up
+from ...geometry import visible_box
 
 # A close-up shows this share of the box's size on each side.
 CONTEXT = 0.22
@@ -19,13 +20,19 @@ class Window(NamedTuple):
     size: tuple[int, int]  # as the model sees it
 
 
-def close_ups(boxes: np.ndarray, object_side: float, enlargement: float) -> Iterator[Window]:
-    """A window for each box, at the zoom of :func:`close_up`."""
+def close_ups(boxes: np.ndarray, extent: np.ndarray, object_side: float, enlargement: float) -> Iterator[Window]:
+    """A window for each box, at about the zoom of :func:`close_up`.
+
+    It ends where the image does, as a training window would. Past that, the repeated border would look like more
+    of the object outside its box, and so count against it.
+    """
     for index, box in enumerate(boxes):
-        zoom, centre = close_up(box, object_side, enlargement=enlargement), (box[:2] + box[2:]) / 2
-        size = np.maximum(np.round((box[2:] - box[:2]) * zoom * (1 + 2 * CONTEXT) / 32), 2).astype(int) * 32
-        half = np.maximum(size / zoom, (box[2:] - box[:2]) * (1 + 2 * CONTEXT)) / 2
-        yield Window(np.array([index]), np.concatenate([centre - half, centre + half]), tuple(size.tolist()))
+        box = visible_box(box, extent[::-1].tolist())
+        margin = CONTEXT * (box[2:] - box[:2])
+        low, high = np.maximum(box[:2] - margin, 0), np.minimum(box[2:] + margin, extent)
+        wanted = (high - low) * close_up(box, object_side, sum(KEPT_ASPECTS) / 2, enlargement)
+        size = np.maximum(np.round(wanted / 32), 2).astype(int) * 32
+        yield Window(np.array([index]), np.concatenate([low, high]), tuple(size.tolist()))
 
 
 def shared_windows(boxes: np.ndarray, extent: np.ndarray, whole_zoom: float) -> Iterator[Window]:
