@@ -42,6 +42,7 @@ def score(model: TrainedModel, labels: Labels, every: int) -> dict[str, float]:
             truths += [(segmentation_of(each), shape) for each in masked]
     if not truths:
         raise InputError('these images have no object with a mask')
+    list(outline_boxes(model, [(images[0][0].read(), images[0][1])]))  # compiles kernels and rounds weights
     start = time.perf_counter()
     found = list(outline_boxes(model, ((file.read(), boxes) for file, boxes in images)))
     row = {'objects': len(truths), 'ms a box': 1000 * (time.perf_counter() - start) / len(truths)}
