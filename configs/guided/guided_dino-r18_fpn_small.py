@@ -10,8 +10,10 @@ model = dict(
     ),
     neck=dict(in_channels=[64, 128, 3 * 384, 3 * 384]),
     # On these features the head finds the edges by itself. The last block alone tells best what belongs together.
-    roi_head=dict(polygon_head=dict(context=dict(edges=False, compared_channels=384, settled=True))),
+    roi_head=dict(
+        polygon_head=dict(context=dict(edges=False, compared_channels=384, settled=True), initial=dict(num_vertices=96))
+    ),
     train_cfg=dict(rcnn=dict(jittered_boxes=dict(count=6))),
-    test_cfg=dict(enlargement=0.75),
+    test_cfg=dict(object_side=160, enlargement=0.45),
 )
 _base_.train_dataloader.dataset.pipeline[3].update(object_side=(80, 180))
