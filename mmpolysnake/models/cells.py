@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-ROUNDS = 3
+ROUNDS = 3  # of votes
 # The temperature on cosine similarity, and the steepness with which scores become memberships.
 TEMPERATURE, STEEPNESS = 0.1, 8.0
 # Cells are less alike by a factor of e for each such distance between their Lab colours.
