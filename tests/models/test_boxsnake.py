@@ -108,20 +108,22 @@ def test_a_box_can_be_its_polygons_extent():
 
 
 @pytest.mark.parametrize(
-    'settings, sides',
+    'settings, sides, windows',
     [
-        ({}, [96, 128, 128, 128]),
-        (dict(enlargement=0.5), [16 * 8**0.5, 80, 128, 128]),
-        (dict(enlargement=0), [64 / 1.44, 50, 128, 128]),
+        ({}, [96, 128, 128, 128], [128, 192, 192, 192]),
+        (dict(enlargement=0.5), [16 * 8**0.5, 80, 128, 128], [64, 128, 192, 192]),
+        (dict(enlargement=0), [64 / 1.44, 50, 128, 128], [64, 64, 192, 192]),
     ],
 )
-def test_only_boxes_under_the_close_ups_side_are_enlarged_less(settings, sides):
+def test_only_boxes_under_the_close_ups_side_are_enlarged_less(settings, sides, windows):
     model, image = build(TINY_BOXES), np.zeros((800, 800, 3), np.uint8)
     boxes = np.array([[120, 120, 120 + side, 120 + side] for side in (16, 50, 128, 512)], float)
     model.test_cfg.update(object_side=128, **settings)
-    views = cut_views(image, boxes, model.close_ups(image, boxes))
+    views = list(cut_views(image, boxes, model.close_ups(image, boxes)))
     # A window is its box and 0.22 of that on each side, rounded to 32 px, and at least 64.
     assert [view.boxes[0, 2] - view.boxes[0, 0] for view in views] == pytest.approx(sides, abs=16 / 1.44)
+    assert [view.pixels.shape[:2] for view in views] == [(window, window) for window in windows]
+    assert [view.boxes[0, 2] - view.boxes[0, 0] for view in views] == pytest.approx(np.divide(windows, 1.44))
 
 
 @torch.no_grad()
