@@ -33,7 +33,8 @@ def test_settling_finds_an_object_among_its_like_as_surely_as_one_alone():
     in_box[2:12, 2:12] = looks[:, 2:12, 4:10] = looks[:, 4:10, 2:12] = 1  # a cross
     looks[1, [0, 13]] = looks[1, :, [0, 13]] = 1  # and more of its kind all around
     contrast = Contrast(torch.eye(2)[looks].permute(0, 3, 1, 2), torch.zeros(2, 3, 14, 14))
-    once, settled = contrast(in_box.expand(2, 1, 14, 14))[:, 0], contrast.settle(in_box.flatten())[:, 0]
+    members = in_box.expand(2, 1, 14, 14)
+    once, settled = contrast(members)[:, 0], contrast.settle(members, in_box.flatten())[:, 0]
     assert once[0, 7, 7] > 2 and once[1, 7, 7] < 0.5
     assert settled[:, 7, 7].min() > 2 and torch.equal(settled * in_box > 0, looks * in_box > 0)
 

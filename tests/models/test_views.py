@@ -14,7 +14,7 @@ def test_a_close_up_shows_the_surroundings_of_its_box_and_nothing_past_the_image
     extent = np.array([640, 200])
     boxes = np.sort(np.clip(np.random.default_rng(0).uniform(-0.1, 1.1, (200, 2, 2)), 0, 1) * extent, 1).reshape(-1, 4)
     boxes = boxes[(boxes[:, 2:] - boxes[:, :2]).min(1) >= 1]
-    for box, window in zip(boxes, close_ups(boxes, extent, 160, 0.5), strict=True):
+    for box, window in zip(boxes, close_ups(boxes, (200, 640), 160, 0.5), strict=True):
         expected = shapely.affinity.scale(shapely.box(*box), 1.44, 1.44) & shapely.box(0, 0, *extent)
         assert window.region == pytest.approx(expected.bounds)
 
@@ -22,7 +22,7 @@ def test_a_close_up_shows_the_surroundings_of_its_box_and_nothing_past_the_image
 @pytest.mark.parametrize('box', [[0, 0, 0, 0], [64, 10, 64, 30], [10, 48.001, 30, 48.001], [0, 0, 64, 48]])
 def test_a_detection_with_no_area_or_no_surroundings_has_a_close_up(box):
     image, boxes = np.full((48, 64, 3), 7, np.uint8), np.array([box], float)
-    [view] = views.cut_views(image, boxes, close_ups(boxes, np.array([64, 48]), 160, 0.5))
+    [view] = views.cut_views(image, boxes, close_ups(boxes, image.shape, 160, 0.5))
     assert (view.pixels == 7).all() and 64 <= min(view.pixels.shape[:2]) <= max(view.pixels.shape) <= 256
     assert view.boxes[0].reshape(2, 2) / view.zoom + view.corner == pytest.approx(np.reshape(box, (2, 2)))
 

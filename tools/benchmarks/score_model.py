@@ -13,6 +13,7 @@ from mmpolysnake.allocator import keep_freed_memory
 from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import TrainedModel, load_model
 from mmpolysnake.cli import parse_setting
+from mmpolysnake.datasets.images import ImageFile
 from mmpolysnake.datasets.labels import Labels, corners, segmentation_of
 from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.engine.checkpoint import read_checkpoint
@@ -33,12 +34,17 @@ def load_with(path: Path, settings: dict) -> TrainedModel:
         return load_model(changed)
 
 
+def visible_boxes(file: ImageFile, annotations: list[dict]) -> np.ndarray:
+    shape = file.frame_size()[::-1]
+    return np.array([visible_box(corners(each), shape) for each in annotations])
+
+
 def score(model: TrainedModel, labels: Labels, every: int) -> dict[str, float]:
     images, truths = [], []
     for key, file in list(labels.files.items())[::every]:
         shape = file.frame_size()[::-1]
         if masked := [each for each in labels.by_image[key] if segmentation_of(each) and not each.get('iscrowd')]:
-            images.append((file, np.array([visible_box(corners(each), shape) for each in masked])))
+            images.append((file, visible_boxes(file, masked)))
             truths += [(segmentation_of(each), shape) for each in masked]
     if not truths:
         raise InputError('these images have no object with a mask')

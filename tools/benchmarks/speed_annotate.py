@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from score_model import visible_boxes
 from timing import DEVICE, compare
 from transformers import SamModel, SamProcessor
 
 from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import load_model
-from mmpolysnake.datasets.labels import corners
 from mmpolysnake.datasets.readers import read_split
-from mmpolysnake.geometry import visible_box
 
 SAM = 'facebook/sam-vit-base'
 MAX_IMAGES = 60
@@ -37,7 +36,7 @@ def run(args: Namespace) -> None:
     for data in args.data:
         labels = read_split(data, 'val')
         examples = [
-            (file, np.array([visible_box(corners(each), file.frame_size()[::-1]) for each in labels.by_image[key]]))
+            (file, visible_boxes(file, labels.by_image[key]))
             for key, file in labels.files.items()
             if labels.by_image[key]
         ]

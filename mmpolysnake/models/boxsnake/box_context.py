@@ -95,8 +95,8 @@ class BoxContext(nn.Module):
                 .expand(len(regions), -1, -1, -1)
             )
             in_box = _in_box(size, regions.device).view(size, size).expand(len(regions), 1, -1, -1)
-            by_features = contrast.settle(_in_box(CELLS, regions.device)) if settles else contrast.by_features(in_box)
-            cues = torch.cat([by_features, contrast.by_colour(in_box)], 1) * self.contrast
+            cues = contrast.settle(in_box, _in_box(CELLS, regions.device)) if settles else contrast(in_box)
+            cues = cues * self.contrast
         features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
         fine = self.fine(_join(features, position, cues))
         both = fine + F.interpolate(self.coarse(fine), size, mode='bilinear')

@@ -44,21 +44,23 @@ class Contrast:
 
     def __call__(self, members: Tensor) -> Tensor:
         """From (N, 1, r, r) memberships to (N, 2, r, r) scaled log odds, by features and by colour."""
-        return torch.cat([self.by_features(members), self.by_colour(members)], 1)
+        sides = _sides(members)
+        return torch.cat([self._by_features(sides), self._by_colour(sides)], 1)
 
-    def by_features(self, members: Tensor) -> Tensor:
-        votes = (per_cell(_sides(members), self.cells) @ self.likeness).float().clamp(min=1e-30).log()
+    def _by_features(self, sides: Tensor) -> Tensor:
+        votes = (per_cell(sides, self.cells) @ self.likeness).float().clamp(min=1e-30).log()
         return _odds(F.interpolate(votes.unflatten(2, (self.cells, -1)), self.size, mode='bilinear'))
 
-    def by_colour(self, members: Tensor) -> Tensor:
-        sides, bins = _sides(members), self.bins[:, None].expand(-1, 2, -1)
+    def _by_colour(self, sides: Tensor) -> Tensor:
+        bins = self.bins[:, None].expand(-1, 2, -1)
         histograms = sides.new_zeros(len(sides), 2, COLOUR_BINS**3).scatter_add_(2, bins, sides.flatten(2))
         return _odds((histograms.gather(2, bins) + 1e-3).log().view_as(sides))
 
-    def settle(self, in_box: Tensor) -> Tensor:
-        """(N, 1, r, r) scaled log odds after several votes by features, from the (cells * cells,) of a tight box."""
+    def settle(self, members: Tensor, in_box: Tensor) -> Tensor:
+        """Like a call, but the features vote several times, starting from the (cells * cells,) of a tight box."""
         nowhere = in_box.new_zeros(self.likeness.shape[:2])
         with torch.autocast(in_box.device.type, enabled=False):
             scores = score_cells(self.likeness, in_box, nowhere, 1 - nowhere, ROUNDS, is_tight=True)
         cues = ((scores - THRESHOLD) * SCORE_GAIN).clamp(-MAX_CUE, MAX_CUE)
-        return F.interpolate(cues.view(-1, 1, self.cells, self.cells), self.size, mode='bicubic')
+        by_features = F.interpolate(cues.view(-1, 1, self.cells, self.cells), self.size, mode='bicubic')
+        return torch.cat([by_features, self._by_colour(_sides(members))], 1)

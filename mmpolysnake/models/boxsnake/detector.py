@@ -94,8 +94,7 @@ class BoxSnake(TwoStageDetector):
         return batch['inputs'], batch['data_samples']
 
     def close_ups(self, image: np.ndarray, boxes: np.ndarray) -> Iterator[Window]:
-        extent = np.array(image.shape[1::-1])
-        return close_ups(boxes, extent, self.test_cfg.object_side, self.test_cfg.get('enlargement', 1.0))
+        return close_ups(boxes, image.shape, self.test_cfg.object_side, self.test_cfg.get('enlargement', 1.0))
 
     def outline_views(self, views: Iterable[View]) -> Iterator[tuple[int, np.ndarray, float]]:
         """Each box's number, its raw polygon in its image's pixels, and its quality, in no set order."""

@@ -1,6 +1,6 @@
 """The parts of an image in which given boxes are outlined, each at a zoom that suits its boxes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,19 +20,19 @@ class Window(NamedTuple):
     size: tuple[int, int]  # as the model sees it
 
 
-def close_ups(boxes: np.ndarray, extent: np.ndarray, object_side: float, enlargement: float) -> Iterator[Window]:
+def close_ups(boxes: np.ndarray, shape: Sequence[int], object_side: float, enlargement: float) -> Iterator[Window]:
     """A window for each box, at about the zoom of :func:`close_up`.
 
     It ends where the image does, as a training window would. Past that, the repeated border would look like more
     of the object outside its box, and so count against it.
     """
     for index, box in enumerate(boxes):
-        box = visible_box(box, extent[::-1].tolist())
+        box = visible_box(box, shape)
         margin = CONTEXT * (box[2:] - box[:2])
-        low, high = np.maximum(box[:2] - margin, 0), np.minimum(box[2:] + margin, extent)
-        wanted = (high - low) * close_up(box, object_side, sum(KEPT_ASPECTS) / 2, enlargement)
+        region = visible_box(box + np.concatenate([-margin, margin]), shape)
+        wanted = (region[2:] - region[:2]) * close_up(box, object_side, sum(KEPT_ASPECTS) / 2, enlargement)
         size = np.maximum(np.round(wanted / 32), 2).astype(int) * 32
-        yield Window(np.array([index]), np.concatenate([low, high]), tuple(size.tolist()))
+        yield Window(np.array([index]), region, tuple(size.tolist()))
 
 
 def shared_windows(boxes: np.ndarray, extent: np.ndarray, whole_zoom: float) -> Iterator[Window]:
