@@ -19,6 +19,7 @@ model = dict(
             _delete_=True,
             dice=dict(type='PolygonDiceLoss'),
             contour=dict(type='ContourLoss', loss_weight=5.0),
+            bending=dict(type='BendingLoss', loss_weight=2.0),
             evidence=dict(type='EvidenceLoss', loss_weight=4.0),
         ),
     ),

@@ -118,6 +118,25 @@ def test_each_object_learns_from_its_mask_or_else_from_its_box():
         assert gradient[0].flatten(1).any(1).tolist() == taught
 
 
+@pytest.mark.parametrize('count', [16, 96])
+def test_bending_is_a_regular_polygons_turn_and_grows_with_a_zigzag(count):
+    box, angles = (100, 60, 400, 160), torch.arange(count) * 2 * math.pi / count
+
+    def bending(radii):
+        unit = 0.5 + torch.stack([radii * angles.cos(), radii * angles.sin()], 1)
+        polygon = torch.tensor(box[:2]) + unit * torch.tensor([300, 100])
+        return losses.BendingLoss()(supervise(polygon[None, None], [box])).item()
+
+    assert bending(0.5) == pytest.approx(1 - math.cos(2 * math.pi / count), rel=1e-3)
+    assert bending(0.4 + 0.1 * (-1) ** torch.arange(count)) == pytest.approx(0.4, rel=0.05)
+
+
+def test_a_straight_side_has_a_finite_bending_gradient():
+    polygons = torch.tensor([[[[0.0, 0], [32, 0], [64, 0], [64, 64], [64, 64], [64, 64], [0, 64]]]], requires_grad=True)
+    [gradient] = torch.autograd.grad(losses.BendingLoss()(supervise(polygons, [(0, 0, 64, 64)])), polygons)
+    assert gradient.isfinite().all() and gradient.any()
+
+
 def test_a_perfect_fit_has_a_finite_gradient():
     polygons = torch.tensor([[[[10.0, 20], [90, 20], [90, 70], [10, 70]]]], requires_grad=True)
     loss = losses.UnaryBoxLoss()(supervise(polygons, [(10, 20, 90, 70)]))
