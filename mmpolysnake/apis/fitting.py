@@ -1,6 +1,7 @@
 """``mmpolysnake fit``: write a config for the user's data, and hand it to the Runner."""
 
 import contextlib
+import copy
 import os
 import sys
 from pathlib import Path
@@ -61,8 +62,7 @@ def fit(
         raise InputError(f'--seed must be from 0 to {2**31 - 1}, got {seed}')
     if resume and (out / 'config.py').is_file():
         cfg = Config.fromfile(out / 'config.py')
-        if iters not in (None, cfg.train_cfg.max_iters):
-            raise InputError(f'the run in {out} has a schedule of {cfg.train_cfg.max_iters} iterations, not {iters}')
+        _refuse_changes(cfg, iters, cfg_options or {})
     else:
         require_free(out, overwrite)
         cfg = (
@@ -96,6 +96,19 @@ def fit(
         file=sys.stderr,
     )
     return watcher.metrics
+
+
+def _refuse_changes(cfg: Config, iters: int | None, cfg_options: dict) -> None:
+    """A resumed run keeps its config, so other settings would be lost on it."""
+    if iters not in (None, cfg.train_cfg.max_iters):
+        raise InputError(f'{cfg.filename} has a schedule of {cfg.train_cfg.max_iters} iterations, not {iters}')
+    changed = copy.deepcopy(cfg)
+    changed.merge_from_dict(cfg_options)
+    if changed.to_dict() != cfg.to_dict():
+        raise InputError(
+            f'--resume keeps the settings in {cfg.filename}, and --cfg-options differ from them. '
+            'Leave them out, and edit that file to change the run'
+        )
 
 
 _SILENCE = open(os.devnull, 'w')  # noqa: SIM115 - MMEngine's loggers keep their stream for good

@@ -33,6 +33,16 @@ def test_fit_leaves_a_config_checkpoints_and_a_model(box_run):
     assert str(box_run.parent) not in repr(torch.load(box_run / 'model.pth', weights_only=True)['meta'])
 
 
+def test_a_resumed_run_refuses_settings_that_it_would_not_use(box_run, scenes, tmp_path):
+    out = shutil.copytree(box_run, tmp_path / 'run', ignore=shutil.ignore_patterns('model.pth'))
+    for other, message in [(dict(iters=11), '10 iterations'), (dict(cfg_options={'randomness.seed': 1}), 'differ')]:
+        with pytest.raises(InputError, match=message):
+            fit(scenes / 'boxes.json', out, resume=True, **other)
+    assert not (out / 'model.pth').exists()
+    fit(scenes / 'boxes.json', out, resume=True, iters=10, cfg_options={'randomness.seed': 0})
+    assert (out / 'model.pth').is_file()
+
+
 def test_fit_on_awkward_labels(tmp_path):
     triangle = dict(segmentation=[[8, 6, 38, 6, 20, 26]])
     odd = [{}, triangle, dict(segmentation=[]), dict(iscrowd=1), dict(bbox=[3, 3, 0, 0]), dict(bbox=[50, 30, 40, 40])]
