@@ -4,8 +4,10 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import shapely
 import torch
 from mmengine.config import Config
 
@@ -19,7 +21,7 @@ from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.engine.checkpoint import read_checkpoint
 from mmpolysnake.errors import InputError, one_line_errors
 from mmpolysnake.evaluation.given_boxes import mask_iou
-from mmpolysnake.geometry import visible_box
+from mmpolysnake.geometry import outline_in_box, visible_box
 
 SIZES = {'under 32 px': (0, 32), '32 to 64 px': (32, 64), 'from 64 px': (64, np.inf)}  # by the box's shorter side
 
@@ -49,9 +51,11 @@ def score(model: TrainedModel, labels: Labels, every: int) -> dict[str, float]:
     if not truths:
         raise InputError('these images have no object with a mask')
     list(outline_boxes(model, [(images[0][0].read(), images[0][1])]))  # compiles kernels and rounds weights
-    start = time.perf_counter()
-    found = list(outline_boxes(model, ((file.read(), boxes) for file, boxes in images)))
-    row = {'objects': len(truths), 'ms a box': 1000 * (time.perf_counter() - start) / len(truths)}
+    with patch('mmpolysnake.apis.inference.outline_in_box', wraps=outline_in_box) as repair:
+        start = time.perf_counter()
+        found = list(outline_boxes(model, ((file.read(), boxes) for file, boxes in images)))
+        row = {'objects': len(truths), 'ms a box': 1000 * (time.perf_counter() - start) / len(truths)}
+    row['tangled before repair'] = 1 - shapely.is_valid(shapely.polygons([c.args[0] for c in repair.mock_calls])).mean()
     ious = np.empty(len(truths))
     for number, polygon, _ in found:
         ious[number] = mask_iou([polygon], *truths[number])
