@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 
 class FoldingBottleneck(Bottleneck):
-    """It is MMDetection's own block whenever its norms learn their statistics."""
+    """It is MMDetection's own block while its norms learn, and on a GPU, where folding only adds launches."""
 
     def forward(self, maps: Tensor) -> Tensor:
         pairs = [(self.norm1, self.conv1), (self.norm2, self.conv2), (self.norm3, self.conv3)]
         shortcut = [tuple(self.downsample)[::-1]] if self.downsample else []
         is_fixed = all(isinstance(norm, nn.BatchNorm2d) and not norm.training for norm, _ in pairs + shortcut)
-        if not is_fixed:
+        if not (is_fixed and maps.is_cpu):
             return super().forward(maps)
         result = folded(*pairs[2], folded(*pairs[1], folded(*pairs[0], maps).relu_()).relu_())
         return result.add_(folded(*shortcut[0], maps) if shortcut else maps).relu_()

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from mmcv.ops import multi_scale_deform_attn
-from mmdet.models.layers import inverse_sigmoid
 from timing import DEVICE, compare
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -41,7 +40,7 @@ def on_mmcv(head: Any, pyramid: Pyramid, boxes: list[Tensor]) -> Tensor:
         )
         content = layer.norms[1](content + attended.transpose(0, 1).reshape_as(content))
         content = layer.norms[2](content + layer.feedforward(content))
-        vertices = (inverse_sigmoid(vertices) + layer.move(content)).sigmoid()
+        vertices = (vertices.logit(eps=1e-5) + layer.move(content)).sigmoid()
         polygons.append(torch.cat([each[:count] for each, count in zip(vertices.split(max(counts)), counts)]))
     return torch.stack(polygons) * pyramid.size
 

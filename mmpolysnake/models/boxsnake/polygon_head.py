@@ -1,7 +1,7 @@
 """BoxSnake's polygon head: a transformer decoder whose queries are the vertices."""
 
 import torch
-from mmdet.models.layers import MLP, SinePositionalEncoding, inverse_sigmoid
+from mmdet.models.layers import MLP, SinePositionalEncoding
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
@@ -91,7 +91,7 @@ class PolygonHead(BaseModule):
         for layer in self.layers:
             content, delta = layer(content, position, vertices, images, cells)
             if self.box_step is None:
-                vertices = (inverse_sigmoid(vertices) + delta).sigmoid()
+                vertices = (vertices.logit(eps=1e-5) + delta).sigmoid()
             else:
                 vertices = vertices + self.box_step * delta * box_size
             polygons.append(vertices * input_size)

@@ -97,10 +97,10 @@ def backward_kernel(
         pull = weight * (u1 - u0)
         on_end = tl.sum(pull * (u0 + u1) / 2, 1)[:, None]
         on_start = tl.sum(pull, 1)[:, None] - on_end
-        tl.atomic_add(grad + start, on_start * ey, mask=n < count)
-        tl.atomic_add(grad + start + 1, -on_start * ex, mask=n < count)
-        tl.atomic_add(grad + end, on_end * ey, mask=n < count)
-        tl.atomic_add(grad + end + 1, -on_end * ex, mask=n < count)
+        tl.atomic_add(grad + start, on_start * ey, mask=n < count, sem='relaxed')
+        tl.atomic_add(grad + start + 1, -on_start * ex, mask=n < count, sem='relaxed')
+        tl.atomic_add(grad + end, on_end * ey, mask=n < count, sem='relaxed')
+        tl.atomic_add(grad + end + 1, -on_end * ex, mask=n < count, sem='relaxed')
 
 
 def _launch(kernel: triton.JITFunction, tensors: tuple[Tensor, ...], *scalars: float) -> None:

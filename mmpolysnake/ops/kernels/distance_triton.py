@@ -118,10 +118,10 @@ def backward_kernel(
     if SOFT:
         value = _sigmoid(squared_distance, sign, tau, SQUARED)
         pull *= value * (1.0 - value) / tau
-    tl.atomic_add(grad + start, pull * (1.0 - along) * dx, mask=in_band)
-    tl.atomic_add(grad + start + 1, pull * (1.0 - along) * dy, mask=in_band)
-    tl.atomic_add(grad + end, pull * along * dx, mask=in_band)
-    tl.atomic_add(grad + end + 1, pull * along * dy, mask=in_band)
+    tl.atomic_add(grad + start, pull * (1.0 - along) * dx, mask=in_band, sem='relaxed')
+    tl.atomic_add(grad + start + 1, pull * (1.0 - along) * dy, mask=in_band, sem='relaxed')
+    tl.atomic_add(grad + end, pull * along * dx, mask=in_band, sem='relaxed')
+    tl.atomic_add(grad + end + 1, pull * along * dy, mask=in_band, sem='relaxed')
 
 
 def _launch(kernel: triton.JITFunction, tensors: tuple[Tensor, ...], mode: int, *scalars: float) -> None:

@@ -93,10 +93,10 @@ def backward_kernel(
     pull = tl.load(upstream + total, mask=is_channel, other=0.0)
     lower = pull * weight * down
     upper = pull * weight - lower
-    tl.atomic_add(values_grad + top, upper * (1.0 - right), mask=mask)
-    tl.atomic_add(values_grad + top + step, upper * right, mask=mask)
-    tl.atomic_add(values_grad + bottom, lower * (1.0 - right), mask=mask)
-    tl.atomic_add(values_grad + bottom + step, lower * right, mask=mask)
+    tl.atomic_add(values_grad + top, upper * (1.0 - right), mask=mask, sem='relaxed')
+    tl.atomic_add(values_grad + top + step, upper * right, mask=mask, sem='relaxed')
+    tl.atomic_add(values_grad + bottom, lower * (1.0 - right), mask=mask, sem='relaxed')
+    tl.atomic_add(values_grad + bottom + step, lower * right, mask=mask, sem='relaxed')
     fall = on_bottom - on_top
     tl.store(weights_grad + sample, tl.sum(pull * (on_top + down * fall), 1)[:, None], mask=is_sample)
     tl.store(
