@@ -16,7 +16,7 @@ from mmpolysnake.apis.model_file import load_model
 from mmpolysnake.datasets.readers import read_split
 
 SAM = 'facebook/sam-vit-base'
-MAX_IMAGES = 60
+MAX_IMAGES = 250
 
 
 @torch.inference_mode()
