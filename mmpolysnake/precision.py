@@ -20,7 +20,7 @@ def _cpu_has_bfloat16() -> bool:
 
 @cache
 def _cpu_integer_bits() -> int:
-    has_op = torch.__version__ >= '2.4' and hasattr(torch.ops.onednn, 'qlinear_pointwise')
+    has_op = hasattr(torch.ops.onednn, 'qlinear_pointwise')
     return safe_bits() if has_op and get_host_cpu_features().get('avx2') else 0
 
 

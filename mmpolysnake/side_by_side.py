@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
 
@@ -18,9 +17,6 @@ MAX_WORKERS = 4
 # Items in hand for each worker, so that one slow item does not hold up the others.
 QUEUE = 2
 
-Item = TypeVar('Item')
-Result = TypeVar('Result')
-
 
 def _workers_for(cores: int) -> int:
     """A number near the limit that leaves few cores over. Unequal shares would make rounding depend on chance."""
@@ -28,7 +24,9 @@ def _workers_for(cores: int) -> int:
     return min(range(most, most // 2, -1), key=lambda workers: cores % workers)
 
 
-def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> Iterator[Result]:
+def side_by_side[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], device: torch.device
+) -> Iterator[Result]:
     """``map``, without gradients, on as many cores as torch may use. It reads only a few items ahead.
 
     On a GPU, and in any thread but the main one, the items take turns.

@@ -1,7 +1,5 @@
 """Our models inside MMDetection's and MMSegmentation's own classes."""
 
-from importlib import import_module
-
 import numpy as np
 import pytest
 import torch
@@ -15,8 +13,6 @@ from PIL import Image
 
 from mmpolysnake.compat import mmcv_ops
 from mmpolysnake.segmentations import draw_parts
-
-IS_COMPILED = not import_module('mmcv._ext').__file__.endswith('.py')
 
 
 def test_det_inferencer(box_run, scenes, tmp_path):
@@ -73,32 +69,20 @@ def test_mmcvs_ops_equal_torchvisions():
     assert torch.equal(ops.nms(boxes, scores, 0.3)[1], torchvision.ops.nms(boxes, scores, 0.3))
 
 
-@pytest.mark.skipif(IS_COMPILED, reason='mmcv is compiled')
-def test_another_op_says_how_to_get_compiled_mmcv():
-    with pytest.raises(NotImplementedError, match='mim install'):
+def test_another_op_says_that_it_needs_compiled_mmcv():
+    with pytest.raises(NotImplementedError, match='box_iou_rotated needs compiled mmcv'):
         ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5))
 
 
-@pytest.mark.skipif(not IS_COMPILED, reason='needs compiled mmcv')
-@pytest.mark.parametrize('sampling_ratio, aligned, offset', [(0, True, 0), (2, True, 1), (0, False, 0)])
-def test_the_stand_ins_equal_the_compiled_ops(monkeypatch, sampling_ratio, aligned, offset):
-    torch.manual_seed(0)
-    features, corners = torch.randn(2, 3, 20, 30, requires_grad=True), torch.rand(200, 2) * 60 - 10
-    boxes, scores = torch.cat([corners, corners + torch.rand(200, 2) * 30], 1), torch.rand(200)
-    rois, upstream = torch.cat([torch.randint(2, (200, 1)), boxes], 1), torch.randn(200, 3, 5, 7)
-
-    def results():
-        pooled = ops.roi_align(features, rois, (5, 7), 0.5, sampling_ratio, 'avg', aligned)
-        return pooled, *torch.autograd.grad(pooled, features, upstream), *ops.nms(boxes, scores, 0.3, offset)
-
-    compiled = results()
-    for name in ('nms', 'roi_align'):
-        monkeypatch.setattr(import_module(f'mmcv.ops.{name}'), 'ext_module', mmcv_ops)
-    torch.testing.assert_close(results(), compiled, atol=1e-4, rtol=1e-4)
-
-
+# The least that MMDetection needs to import, without our package.
+BARE_STAND_IN = f"""
+import importlib.util, sys
+spec = importlib.util.spec_from_file_location('mmcv._ext', {mmcv_ops.__file__!r})
+sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules[spec.name])
+"""
 MASK_RCNN = """
-import hashlib, torch, mmcv._ext
+import hashlib, torch
 from mmdet.apis import inference_detector, init_detector
 from mmengine.hub import get_config
 cfg = get_config('mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py')
@@ -111,16 +95,26 @@ image = torch.randint(256, (64, 64, 3), dtype=torch.uint8, generator=torch.Gener
 found = inference_detector(model, image).pred_instances
 digests = [hashlib.sha256(each.numpy().tobytes()).hexdigest() for each in (found.bboxes, found.scores, found.masks)]
 kinds = sorted({type(each).__module__ for each in model.modules()})
-print(len(found), mmcv._ext.__file__, digests, kinds, torch.get_num_threads(), torch.load.__module__, end='')
+print(len(found), digests, kinds, torch.get_num_threads(), torch.load.__module__, end='')
 """
 
 
-@pytest.mark.skipif(not IS_COMPILED, reason='needs compiled mmcv')
 def test_importing_us_changes_nothing_for_mask_rcnn():
-    alone, beside_us = (python('-c', start + MASK_RCNN).stdout for start in ('', 'import mmpolysnake.registry'))
+    alone, beside_us = (
+        python('-c', start + MASK_RCNN).stdout for start in (BARE_STAND_IN, 'import mmpolysnake.registry')
+    )
     assert alone.startswith('5 ') and beside_us == alone
 
 
-def test_the_ops_need_nothing_of_openmmlab():
-    program = 'import sys, mmpolysnake.ops; print(sorted({"mmcv", "mmengine", "torch"} & set(sys.modules)))'
-    assert python('-c', program).stdout.strip() == "['torch']"
+@pytest.mark.parametrize(
+    'statement, expected',
+    [
+        ('import mmpolysnake.ops', ['torch']),
+        ('from mmpolysnake.apis import check', []),
+        ('import mmpolysnake.engine.scripts', []),
+        ('import mmpolysnake.models.dino', ['mmengine', 'torch']),
+    ],
+)
+def test_slow_libraries_are_imported_only_where_needed(statement, expected):
+    program = f'{statement}; import sys; print(sorted({{"mmcv", "mmengine", "timm", "torch"}} & set(sys.modules)))'
+    assert python('-c', program).stdout.strip() == str(expected)

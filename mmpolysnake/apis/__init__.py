@@ -1,13 +1,13 @@
 """The commands, as Python functions. Each is imported when it is first asked for, so ``check`` needs no torch."""
 
-from importlib import import_module
-from typing import Any
+__lazy_modules__ = [
+    f'{__name__}.{name}' for name in ('annotation', 'checking', 'demonstration', 'fitting', 'prediction')
+]
 
-_MODULES = dict(annotate='annotation', check='checking', demo='demonstration', fit='fitting', predict='prediction')
-__all__ = list(_MODULES)
+from .annotation import annotate
+from .checking import check
+from .demonstration import demo
+from .fitting import fit
+from .prediction import predict
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(import_module(f'.{_MODULES[name]}', __name__), name)
+__all__ = ['annotate', 'check', 'demo', 'fit', 'predict']

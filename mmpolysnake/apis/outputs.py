@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
 from ..errors import InputError
-
-T = TypeVar('T')
 
 
 def require_free(path: Path, overwrite: bool, is_folder: bool = True) -> None:
@@ -22,5 +19,5 @@ def require_free(path: Path, overwrite: bool, is_folder: bool = True) -> None:
         raise InputError(f'{path} already holds something; choose another --out, or pass --overwrite')
 
 
-def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+def progress[T](items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     return track(items, description, total, console=Console(stderr=True))

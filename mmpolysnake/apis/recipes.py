@@ -3,7 +3,7 @@
 import math
 import sys
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,8 +25,6 @@ MAX_IMAGE_SIDE = 4096
 TEST_ZOOM = 1.3
 REGION_SIDE, MIN_ZOOM, MAX_ZOOM = 56, 0.25, 1.6
 
-T = TypeVar('T')
-
 
 def _step(pipeline: list, kind: str) -> Any:
     return next(step for step in pipeline if step['type'] == kind)
@@ -47,7 +45,7 @@ def _load(recipe: Any) -> Config:
     return Config({key: value for key, value in Config.fromfile(recipe).to_dict().items() if key not in helpers})
 
 
-def _train_and_val(splits: dict[str, T], data: Any, named_val: T | None) -> tuple[T, T | None]:
+def _train_and_val[T](splits: dict[str, T], data: Any, named_val: T | None) -> tuple[T, T | None]:
     return choose_split(splits, 'train', data), named_val or (splits.get('val') if 'train' in splits else None)
 
 

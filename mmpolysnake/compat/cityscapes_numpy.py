@@ -10,9 +10,8 @@ from .import_hook import when_imported
 
 
 def _supply_in1d(module: Any) -> None:
-    if not hasattr(module.np, 'in1d'):
-        # Only that module sees the addition. It reshapes the result, so isin's shape does no harm.
-        module.np = SimpleNamespace(**vars(module.np), in1d=module.np.isin)
+    # Only that module sees the addition. It reshapes the result, so isin's shape does no harm.
+    module.np = SimpleNamespace(**vars(module.np) | {'in1d': module.np.isin})
 
 
 def install() -> None:

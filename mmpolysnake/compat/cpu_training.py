@@ -30,7 +30,7 @@ def adapt_config(cfg: Any) -> None:
     if torch.cuda.is_available():
         return
     # Unfused, Adam takes a fifth of a small model's step.
-    if wrapper.get('optimizer', {}).get('type') in ('Adam', 'AdamW', 'MuonAdamW') and torch.__version__ >= '2.4':
+    if wrapper.get('optimizer', {}).get('type') in ('Adam', 'AdamW', 'MuonAdamW'):
         wrapper['optimizer'].setdefault('fused', True)
     if wrapper.get('type') == 'AmpOptimWrapper':
         wrapper['type'] = 'CpuAmpOptimWrapper'

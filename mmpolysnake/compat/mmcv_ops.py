@@ -64,8 +64,8 @@ def _precision(tensor: Tensor) -> torch.dtype:
 
 def _refuse(op: str) -> NoReturn:
     raise NotImplementedError(
-        f'{op} needs compiled mmcv, and only mmcv-lite is installed. To get it: mim install "mmcv==2.1.0" '
-        '(this needs a torch version that mmcv 2.1.0 builds against, such as 2.1.2)'
+        f'{op} needs compiled mmcv, and only mmcv-lite is installed; mmpolysnake supplies NMS and RoIAlign alone. '
+        'mmcv 2.1.0 compiles against an older torch, such as 2.1.2, in an environment of its own.'
     )
 
 

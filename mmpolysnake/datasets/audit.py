@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import InputError
 from .images import MAX_PIXELS
@@ -11,8 +11,6 @@ from .labels import Labels, corners, segmentation_of
 
 MAX_OBJECTS_PER_IMAGE = 20_000
 MAX_COORDINATE = 10**6  # pycocotools takes memory in proportion to an outline's length
-
-T = TypeVar('T')
 
 
 def _are_numbers(values: Any) -> bool:
@@ -75,7 +73,7 @@ def without_faulty_objects(labels: Labels) -> Labels:
     return Labels(labels.source, labels.coco | dict(annotations=sound), labels.files)
 
 
-def errors_from(check: Callable[[T], object], items: Iterable[T]) -> dict[T, str]:
+def errors_from[T](check: Callable[[T], object], items: Iterable[T]) -> dict[T, str]:
     """What ``check`` refuses, by item. Decoders release the interpreter, so it runs on a few threads."""
 
     def error_of(item: T) -> tuple[T, str | None]:

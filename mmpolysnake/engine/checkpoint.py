@@ -49,7 +49,7 @@ _DISCARDED = {'HistoryBuffer', 'ConfigDict', 'getattr', '_reconstruct', 'ndarray
 
 
 class _DataUnpickler(pickle.Unpickler):
-    """torch's own ``weights_only`` refuses MMEngine's files, and before torch 2.6 it could be escaped."""
+    """torch's own ``weights_only`` refuses MMEngine's files."""
 
     def find_class(self, module: str, name: str) -> Any:
         if name in _ALLOWED.get(module, ()):

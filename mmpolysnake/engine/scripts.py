@@ -1,9 +1,15 @@
 """What ``tools/train.py`` and ``tools/test.py`` share."""
 
+# mim runs `train.py -h` before every run.
+__lazy_modules__ = ['mmengine.config', 'mmengine.registry']
+
 import argparse
 import os
 from pathlib import Path
 from typing import Any
+
+from mmengine.config import Config, DictAction
+from mmengine.registry import RUNNERS
 
 from ..allocator import keep_freed_memory
 from ..compat.opencv import require_opencv
@@ -24,9 +30,6 @@ def base_parser(description: str) -> argparse.ArgumentParser:
 
 
 def load_config(args: argparse.Namespace) -> Any:
-    # Imported here because mim runs `train.py -h` before every run.
-    from mmengine.config import Config, DictAction
-
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     cfg = Config.fromfile(args.config)
     DictAction([], 'overrides')(None, args, args.cfg_options)
@@ -38,8 +41,6 @@ def load_config(args: argparse.Namespace) -> Any:
 
 def run(cfg: Any, job: str) -> None:
     """Call ``train`` or ``test`` on the config's Runner."""
-    from mmengine.registry import RUNNERS
-
     keep_freed_memory()
     with one_line_errors():
         cfg.setdefault('runner_type', 'mmpolysnake.engine.runner.PolySnakeRunner')

@@ -1,11 +1,16 @@
 """DINOv2, which was trained without labels of any kind, as a source of frozen features."""
 
+# timm takes seconds to import, which other models need not wait for.
+__lazy_modules__ = ['timm', 'timm.models.vision_transformer']
+
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import timm
 import torch
 import torch.nn.functional as F
+from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor
 
 from ..engine.checkpoint import load_weights
@@ -21,8 +26,6 @@ PATCH = 14
 
 def build(model: str, cells: int) -> Any:
     """A network for ``cells`` patches a side that takes other sizes too. Its weights are random."""
-    import timm  # takes seconds, which other models need not wait for
-
     # timm would also take an address or a folder for a name.
     if model not in timm.list_models('vit_*_patch14_*dinov2'):
         raise InputError(f"{model!r} is not one of timm's DINOv2 models, such as {MODEL!r}")
@@ -41,8 +44,6 @@ def _prepare_attention(attention: Any, layer: Any, inputs: Any, qkv: Tensor) -> 
 
 
 def load(network: Any, weights: str) -> None:
-    from timm.models.vision_transformer import checkpoint_filter_fn
-
     load_weights(network, checkpoint_filter_fn(read_weights(weights), network), weights)
 
 

@@ -54,7 +54,6 @@ def test_a_saved_state_goes_on_exactly():
     torch.testing.assert_close(descend(second, 2, seed=1), descend(first, 2, seed=1), atol=0, rtol=0)
 
 
-@pytest.mark.skipif(not hasattr(torch.amp, 'GradScaler'), reason='a CPU has a loss scaler from torch 2.3 on')
 def test_a_step_that_overflows_under_a_loss_scale_is_skipped():
     [weight], scaler = ones((6, 9)), torch.amp.GradScaler('cpu')
     scaler.scale(weight.sum() * 1e38).backward()

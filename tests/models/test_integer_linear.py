@@ -21,7 +21,7 @@ CPU = torch.device('cpu')
 def bits(monkeypatch):
     monkeypatch.delenv(precision.FLOAT32_SWITCH)
     torch.manual_seed(0)
-    return precision.integer_bits(CPU) or pytest.skip('needs AVX2 and torch 2.4')
+    return precision.integer_bits(CPU) or pytest.skip('needs AVX2')
 
 
 def frozen_layer():

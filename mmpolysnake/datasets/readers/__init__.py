@@ -6,15 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from ...errors import InputError, name_some
 from ..images import visible_files
 from ..labels import Labels
 from . import coco, labelme, voc, yolo
 from .common import Sketch, assemble, read_json, split_of
-
-T = TypeVar('T')
 
 
 @contextmanager
@@ -56,7 +53,7 @@ def read_split(data: str | Path, split: str, images: str | Path | None = None, e
     return choose_split(read_splits(data, images, exif), split, data)
 
 
-def choose_split(splits: dict[str, T], split: str, data: str | Path) -> T:
+def choose_split[T](splits: dict[str, T], split: str, data: str | Path) -> T:
     """The named split, or the only one that there is."""
     if split not in splits and len(splits) > 1:
         raise InputError(f'{data} has no {split} split, only {" and ".join(splits)}')

@@ -33,7 +33,7 @@ def _without_classes(sample: DetDataSample) -> DetDataSample:
 
 
 def _in_float32(rpn_head: Any, inputs: Any, outputs: tuple[list[Tensor], ...]) -> tuple[list[Tensor], ...]:
-    """In mixed precision too, since compiled mmcv's NMS takes nothing else on a CPU."""
+    """In mixed precision too, so that proposals are decoded and ranked in float32."""
     return tuple([level.float() for level in each] for each in outputs)
 
 
