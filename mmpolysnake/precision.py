@@ -13,9 +13,12 @@ FLOAT32_SWITCH = 'MMPOLYSNAKE_FLOAT32'
 
 
 @cache
-def _cpu_has_bfloat16() -> bool:
+def _cpu_has_quick_bfloat16() -> bool:
     # torch's own answer is also yes where oneDNN only emulates it, which is slower than float32.
-    return bool(get_host_cpu_features().get('avx512bf16') and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    features = get_host_cpu_features()
+    # Without AMX, Intel's AVX512-BF16 multiplies at half of float32's rate. Only AMD has SSE4a.
+    is_quick = features.get('amx-bf16') or (features.get('avx512bf16') and features.get('sse4a'))
+    return bool(is_quick and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 @cache
@@ -29,7 +32,7 @@ def _may_round(device: torch.device) -> bool:
 
 
 def uses_bfloat16(device: torch.device) -> bool:
-    return _may_round(device) and _cpu_has_bfloat16()
+    return _may_round(device) and _cpu_has_quick_bfloat16()
 
 
 def integer_bits(device: torch.device) -> int:

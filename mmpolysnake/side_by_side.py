@@ -34,7 +34,7 @@ def side_by_side[Item, Result](
     cores, waiting = torch.get_num_threads(), iter(items)
     is_free = device.type == 'cpu' and threading.current_thread() is threading.main_thread()
     first = list(islice(waiting, _workers_for(cores) if is_free else 1))
-    workers, is_mixed = len(first), torch.is_autocast_cpu_enabled()
+    workers, is_mixed = len(first), torch.is_autocast_enabled('cpu')
 
     def run(item: Item) -> Result:
         with torch.no_grad(), torch.autocast('cpu', enabled=is_mixed):  # each thread has its own modes

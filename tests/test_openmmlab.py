@@ -74,9 +74,10 @@ def test_another_op_says_that_it_needs_compiled_mmcv():
         ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5))
 
 
-# The least that MMDetection needs to import, without our package.
+# The least that MMDetection needs to run, without our package.
 BARE_STAND_IN = f"""
-import importlib.util, sys
+import importlib.util, pkgutil, sys
+pkgutil.find_loader = importlib.util.find_spec
 spec = importlib.util.spec_from_file_location('mmcv._ext', {mmcv_ops.__file__!r})
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules[spec.name])

@@ -81,7 +81,7 @@ class WinogradConv2d(nn.Conv2d):
     """A 3x3 convolution that keeps the map's size. It is ``nn.Conv2d`` itself on a GPU and in mixed precision."""
 
     def _conv_forward(self, maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        is_plain = maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_cpu_enabled()
+        is_plain = maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_enabled('cpu')
         least = max(MIN_CELLS * self.in_channels, MIN_PRODUCTS / self.out_channels)
         if is_plain and not torch.jit.is_tracing() and maps.numel() >= least:
             return _Convolution.apply(maps, weight, bias)

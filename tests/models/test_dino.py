@@ -61,7 +61,7 @@ def test_threads_build_the_network_once_and_draw_no_random_numbers(source, with_
 
 
 def test_narrower_numbers_change_the_tokens_by_rounding_and_the_guides_key(source, monkeypatch):
-    monkeypatch.setattr(precision, '_cpu_has_bfloat16', lambda: False)
+    monkeypatch.setattr(precision, '_cpu_has_quick_bfloat16', lambda: False)
     if not precision._cpu_integer_bits():
         pytest.skip('needs AVX2')
     monkeypatch.setattr(encoders, 'get_device', lambda: 'cpu')

@@ -20,7 +20,7 @@ BOX, TRIANGLE = [20, 10, 90, 80], [20, 10, 90, 10, 50, 80]
 @pytest.fixture
 def both_ways(monkeypatch):
     """Calls a function in float32, and then in bfloat16."""
-    monkeypatch.setattr(precision, '_cpu_has_bfloat16', lambda: True)
+    monkeypatch.setattr(precision, '_cpu_has_quick_bfloat16', lambda: True)
 
     def call(function):
         for switch in '10':
@@ -29,6 +29,22 @@ def both_ways(monkeypatch):
             yield function()
 
     return call
+
+
+@pytest.mark.parametrize(
+    'features, expected',
+    [
+        pytest.param('avx2 sse4a', False, id='Zen 3'),
+        pytest.param('avx2 sse4a avx512bf16', True, id='Zen 4'),
+        pytest.param('avx2 avx512bf16', False, id='Xeon without AMX'),
+        pytest.param('avx2 avx512bf16 amx-bf16', True, id='Xeon with AMX'),
+    ],
+)
+def test_it_is_the_default_only_where_it_is_quicker(monkeypatch, features, expected):
+    host = dict.fromkeys(precision.get_host_cpu_features(), False) | dict.fromkeys(features.split(), True)
+    monkeypatch.setattr(precision, 'get_host_cpu_features', lambda: host)
+    monkeypatch.setattr(torch.ops.mkldnn, '_is_mkldnn_bf16_supported', lambda: True)
+    assert precision._cpu_has_quick_bfloat16.__wrapped__() is expected
 
 
 def test_only_a_cpu_is_switched(both_ways):
