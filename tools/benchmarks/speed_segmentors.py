@@ -53,5 +53,10 @@ def run(args: Namespace) -> None:
         (inference, 1, (256, 256)),
         (inference, 1, (1024, 2048)),
     ]:
-        jobs = {name: InOwnProcess(make, *model, args.decoder, count, shape) for name, model in MODELS.items()}
-        compare(f'Segmentor, {make.__name__}: {count} of {shape[0]}x{shape[1]}', jobs, args.repeats)
+        # One peer at a time: on the large image, three processes that keep their memory outgrow 24 GiB.
+        for peer in list(MODELS)[1:]:
+            compare(
+                f'Segmentor, {make.__name__}: {count} of {shape[0]}x{shape[1]}',
+                {name: InOwnProcess(make, *MODELS[name], args.decoder, count, shape) for name in ('ours', peer)},
+                args.repeats,
+            )
