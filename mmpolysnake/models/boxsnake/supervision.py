@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from mmdet.structures.mask import BaseInstanceMasks
 from torch import Tensor
-from torchvision.ops import roi_align
 
+from ..roi_align import ChannelsLastRoIAlign
 from .level_sets import BoxLevelSet, Frames, ImageLevelSet
 from .outlines import Outlines
 from .pyramid import Images
@@ -43,11 +43,12 @@ class Supervision:
         """A map made from each (1, 3, h, w) image, on each object's grid, fading to zero at the image's border."""
         # RoIAlign repeats a map's edge, so the edge is made a frame of zeros.
         pixels = self.images.pixels
-        framed = pixels.new_zeros(len(pixels), channels, pixels.shape[2] + 2, pixels.shape[3] + 2, dtype=torch.float32)
+        framed = pixels.new_zeros(len(pixels), pixels.shape[2] + 2, pixels.shape[3] + 2, channels, dtype=torch.float32)
+        framed = framed.permute(0, 3, 1, 2)
         for index, (height, width) in enumerate(self.images.shapes):
             framed[index, None, :, 1 : height + 1, 1 : width + 1] = convert(pixels[index, None, :, :height, :width])
         rois = torch.cat([self.image_of_object[:, None], self.frames.regions + 1], 1)
-        return roi_align(framed, rois, self.frames.size, aligned=True)
+        return ChannelsLastRoIAlign(self.frames.size)(framed, rois).contiguous()
 
     @cached_property
     def normalised(self) -> Tensor:
