@@ -15,7 +15,7 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.logging import MessageHub
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import InstanceData
-from timing import DEVICE, InOwnProcess, Job, compare
+from timing import DEVICE, Job, compare_apart
 from workloads import PUBLISHED, SHAPE, build, objects, positives
 
 from mmpolysnake.allocator import keep_freed_memory
@@ -109,13 +109,14 @@ def file_to_results(path: Path, name: str, is_tuned: bool) -> Job:
 
 
 def run(args: Namespace) -> None:
-    jobs = {label: InOwnProcess(training_step, *model) for label, model in MODELS.items()}
+    recipes: dict[str, tuple] = {label: (training_step, *model) for label, model in MODELS.items()}
     if DEVICE == 'cuda' or torch.ops.mkldnn._is_mkldnn_bf16_supported():
         for label in ('ours', 'Mask R-CNN'):
-            jobs[f'{label}, --amp'] = InOwnProcess(training_step, *MODELS[label], True)
-    compare(f'Training step: 800x1333, {OBJECTS} objects and {POSITIVES} positives an image', jobs, args.repeats)
-    jobs.clear()  # ends their processes
+            recipes[f'{label}, --amp'] = (training_step, *MODELS[label], True)
+    compare_apart(
+        f'Training step: 800x1333, {OBJECTS} objects and {POSITIVES} positives an image', recipes, args.repeats
+    )
     with tempfile.TemporaryDirectory() as folder:
         cv2.imwrite(str(path := Path(folder, 'image.jpg')), cv2.resize(_image(), (640, 384)))
-        jobs = {label: InOwnProcess(file_to_results, path, *model) for label, model in MODELS.items()}
-        compare(f'From a 640x384 file, seen at 800x1333, to {DETECTIONS} COCO results', jobs, args.repeats)
+        recipes = {label: (file_to_results, path, *model) for label, model in MODELS.items()}
+        compare_apart(f'From a 640x384 file, seen at 800x1333, to {DETECTIONS} COCO results', recipes, args.repeats)

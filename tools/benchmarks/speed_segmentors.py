@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from mmengine.optim import build_optim_wrapper
-from timing import InOwnProcess, Job, compare
+from timing import Job, compare_apart
 from workloads import build, mask_batch
 
 from mmpolysnake.allocator import keep_freed_memory
@@ -53,10 +53,5 @@ def run(args: Namespace) -> None:
         (inference, 1, (256, 256)),
         (inference, 1, (1024, 2048)),
     ]:
-        # One peer at a time: on the large image, three processes that keep their memory outgrow 24 GiB.
-        for peer in list(MODELS)[1:]:
-            compare(
-                f'Segmentor, {make.__name__}: {count} of {shape[0]}x{shape[1]}',
-                {name: InOwnProcess(make, *MODELS[name], args.decoder, count, shape) for name in ('ours', peer)},
-                args.repeats,
-            )
+        recipes = {name: (make, *model, args.decoder, count, shape) for name, model in MODELS.items()}
+        compare_apart(f'Segmentor, {make.__name__}: {count} of {shape[0]}x{shape[1]}', recipes, args.repeats)

@@ -106,6 +106,17 @@ def compare(work: str, jobs: Mapping[str, Job], repeats: int, first_count: int =
         print(line, flush=True)
 
 
+def compare_apart(work: str, recipes: Mapping[str, tuple], repeats: int) -> None:
+    """Compare the first job with each other one, as :class:`InOwnProcess` makes them.
+
+    Only two live at a time: processes that keep their freed memory would together outgrow 24 GiB.
+    """
+    first, *others = recipes
+    ours = InOwnProcess(*recipes[first])
+    for other in others:
+        compare(work, {first: ours, other: InOwnProcess(*recipes[other])}, repeats)
+
+
 def environment() -> str:
     """The device, the threads and the versions."""
     if DEVICE == 'cuda':
