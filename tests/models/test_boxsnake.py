@@ -212,6 +212,9 @@ def test_vertex_attention_equals_mmcv():
         for value, module in [(found, ours), (expected, theirs)]
     )
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
+    with torch.no_grad():  # it then samples before it projects
+        found = ours(queries, vertices, images, CellTable(levels, encoding, embedding, 3))
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize('options', [{}, dict(norm_eval=False), dict(avg_down=True)], ids=str)

@@ -1,6 +1,7 @@
 """The pyramid as a table of cells, for attention that reads few of them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -12,30 +13,38 @@ from torch import Tensor, nn
 FRAME = 2
 
 
+def _framed_shape(level: Tensor) -> torch.Size:
+    return torch.Size([len(level), *(side + 2 * FRAME for side in level.shape[2:])])
+
+
+def _within_frames(table: Tensor, shapes: Sequence[torch.Size]) -> list[Tensor]:
+    """Each level's (images, h, w, C) part of a (cells, C) table."""
+    parts = table.split([shape.numel() for shape in shapes])
+    return [part.unflatten(0, shape)[:, FRAME:-FRAME, FRAME:-FRAME] for part, shape in zip(parts, shapes)]
+
+
 class _Rows(torch.autograd.Function):
-    """The levels' cells and their encodings, as one (cells, C) table.
+    """The levels' cells plus their encodings, and the frames' zeros, as one (cells, C) table.
 
     Its readers' gradients stay sparse until they are summed here.
     """
 
     @staticmethod
     def forward(ctx: Any, encoding: nn.Module, embeddings: Tensor, *levels: Tensor) -> Tensor:
-        ctx.shapes = [level.permute(0, 2, 3, 1).shape for level in levels]
-        ctx.counts, half = [shape[:3].numel() for shape in ctx.shapes], embeddings.shape[1] // 2
-        table = levels[0].new_empty(sum(ctx.counts), 2 * half)
-        for level, embedding, rows in zip(levels, embeddings, table.split(ctx.counts)):
+        ctx.shapes, half = [_framed_shape(level) for level in levels], embeddings.shape[1] // 2
+        table = levels[0].new_zeros(sum(shape.numel() for shape in ctx.shapes), 2 * half)
+        for level, embedding, cells in zip(levels, embeddings, _within_frames(table, ctx.shapes)):
             level = level.permute(0, 2, 3, 1)
             by_row, by_column = (_encoding_of_lines(encoding, level.shape[axis], axis, level.device) for axis in (1, 2))
-            cells = rows.view(level.shape)
             torch.add(level[..., :half], by_row[:, None] + embedding[:half], out=cells[..., :half])
             torch.add(level[..., half:], by_column + embedding[half:], out=cells[..., half:])
         return table
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        rows = upstream.to_dense().split(ctx.counts)
-        levels = (each.view(shape).permute(0, 3, 1, 2) for each, shape in zip(rows, ctx.shapes))
-        return None, torch.stack([each.sum(0, dtype=torch.float32) for each in rows]), *levels
+        levels = _within_frames(upstream.to_dense(), ctx.shapes)
+        embeddings = torch.stack([each.sum((0, 1, 2), dtype=torch.float32) for each in levels])
+        return None, embeddings, *(each.permute(0, 3, 1, 2) for each in levels)
 
 
 def _encoding_of_lines(encoding: nn.Module, count: int, axis: int, device: torch.device) -> Tensor:
@@ -54,26 +63,26 @@ class CellTable:
 
     def __init__(self, levels: Sequence[Tensor], encoding: nn.Module, level_embedding: Tensor, points: int) -> None:
         self.features = _Rows.apply(encoding, level_embedding, *levels)
-        rows = torch.arange(len(self.features), device=self.features.device)
-        framed = [
-            F.pad(cells.view_as(level[:, 0]), [FRAME] * 4, value=-1).flatten()
-            for cells, level in zip(rows.split([level[:, 0].numel() for level in levels]), levels)
-        ]
-        self.sources = torch.cat(framed)  # for each framed cell, its row in `features`
+        shapes = [_framed_shape(level) for level in levels]
+        self.is_real = self.features.new_zeros(len(self.features), 1, dtype=torch.float32)  # 0 in the frames
+        for cells in _within_frames(self.is_real, shapes):
+            cells.fill_(1)
         # One for each point: torch is slow to broadcast over axes as short as these.
-        self.sizes = self.sources.new_tensor([[level.shape[:1:-1]] * points for level in levels], dtype=torch.int32)
-        self.starts = self.sizes.new_tensor([[start] * points for start in (0, *accumulate(map(len, framed[:-1])))])
+        self.sizes = self.is_real.new_tensor([[level.shape[:1:-1]] * points for level in levels], dtype=torch.int32)
+        starts = accumulate((shape.numel() for shape in shapes[:-1]), initial=0)
+        self.starts = self.sizes.new_tensor([[start] * points for start in starts])
 
-    def read(self, vertices: Tensor, offsets: Tensor, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The cells that bilinear samples need.
+    @cached_property
+    def in_float32(self) -> Tensor:
+        return self.features.float()
+
+    def locate(self, vertices: Tensor, offsets: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows and fractions of bilinear samples, as ``sum_of_samples`` takes them.
 
         Args:
             vertices: (N, K, 2), in 0..1 across the padded image.
             offsets: (N or 1, K, heads, levels, points, 2), in each level's cells.
             images: (N,), the image of each polygon.
-
-        Returns:
-            The (R, C) cells, whether each lies on its level, and ``sum_of_samples``' rows and fractions.
         """
         points = (vertices[:, :, None, None, None] * self.sizes - 0.5) + offsets
         with torch.no_grad():
@@ -82,9 +91,13 @@ class CellTable:
             width, height = (self.sizes + 2 * FRAME).unbind(-1)
             origins = self.starts + images.int().view(-1, 1, 1, 1, 1) * width * height + FRAME * (width + 1)
             upper = origins + y * width + x
-            lefts = torch.stack([upper, upper + width], -1)
-            is_read = torch.zeros_like(self.sources, dtype=torch.bool).index_fill_(0, lefts.flatten().long(), True)
-            is_read = is_read | is_read.roll(1)
-            rows = (is_read.cumsum(0) - 1).int().index_select(0, lefts.flatten()).view_as(lefts)
-            sources = self.sources[is_read]
-        return F.embedding(sources.clamp(min=0), self.features, sparse=True), sources >= 0, rows, points - corners
+            rows = torch.stack([upper, upper + width], -1)
+        return rows.flatten(3, 4).flatten(0, 1), (points - corners).flatten(3, 4).flatten(0, 1)
+
+    def read(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The (R, C) cells that samples at these rows need, their ``is_real``, and the samples' rows among them."""
+        is_read = rows.new_zeros(len(self.features), dtype=torch.bool).index_fill_(0, rows.flatten().long(), True)
+        is_read = is_read | is_read.roll(1)
+        rows = (is_read.cumsum(0) - 1).int().index_select(0, rows.flatten()).view_as(rows)
+        chosen = is_read.nonzero()[:, 0]
+        return F.embedding(chosen, self.features, sparse=True), self.is_real[chosen], rows
