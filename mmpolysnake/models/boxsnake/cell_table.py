@@ -1,7 +1,7 @@
 """The pyramid as a table of cells, for attention that reads few of them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -47,6 +47,7 @@ class _Rows(torch.autograd.Function):
         return None, embeddings, *(each.permute(0, 3, 1, 2) for each in levels)
 
 
+@lru_cache  # making them would be a quarter of the operations that the head launches
 def _encoding_of_lines(encoding: nn.Module, count: int, axis: int, device: torch.device) -> Tensor:
     """(count, C / 2): the half of the channels that depends on the row (axis 1) or on the column (axis 2)."""
     line = torch.empty((1, 1, count, 1) if axis == 1 else (1, 1, 1, count), device=device)
