@@ -48,7 +48,7 @@ def demo(out: str | Path, iters: int | None = None, seed: int = 0, overwrite: bo
     [found] = annotate(
         out / 'boxsnake/model.pth', unseen / 'boxes.json', out / 'polygons.json', overwrite=True
     ).values()
-    scores = run(train, 'patch_polygon', 'patch_polygon/patch-polygon_tiny_demo.py', 400, val=unseen)
+    scores = run(train, 'patch_polygon', 'patch_polygon/patch-polygon_tiny_demo.py', 300, val=unseen)
     regions = predict(out / 'patch_polygon/model.pth', unseen / 'images', out / 'regions', 'svg', overwrite=True)
 
     truth = read_split(unseen / 'objects.json', 'val').coco['annotations']
