@@ -11,16 +11,17 @@ from torch import Tensor, nn
 
 # Each level is framed by this many empty cells, so that a sample beyond it needs no case of its own.
 FRAME = 2
+WITHIN_FRAME = slice(None), slice(FRAME, -FRAME), slice(FRAME, -FRAME)
 
 
 def _framed_shape(level: Tensor) -> torch.Size:
     return torch.Size([len(level), *(side + 2 * FRAME for side in level.shape[2:])])
 
 
-def _within_frames(table: Tensor, shapes: Sequence[torch.Size]) -> list[Tensor]:
-    """Each level's (images, h, w, C) part of a (cells, C) table."""
+def _by_level(table: Tensor, shapes: Sequence[torch.Size]) -> list[Tensor]:
+    """Each level's framed (images, h, w, C) part of a (cells, C) table."""
     parts = table.split([shape.numel() for shape in shapes])
-    return [part.unflatten(0, shape)[:, FRAME:-FRAME, FRAME:-FRAME] for part, shape in zip(parts, shapes)]
+    return [part.unflatten(0, shape) for part, shape in zip(parts, shapes)]
 
 
 class _Rows(torch.autograd.Function):
@@ -32,9 +33,10 @@ class _Rows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, encoding: nn.Module, embeddings: Tensor, *levels: Tensor) -> Tensor:
         ctx.shapes, half = [_framed_shape(level) for level in levels], embeddings.shape[1] // 2
-        table = levels[0].new_zeros(sum(shape.numel() for shape in ctx.shapes), 2 * half)
-        for level, embedding, cells in zip(levels, embeddings, _within_frames(table, ctx.shapes)):
-            level = level.permute(0, 2, 3, 1)
+        table = levels[0].new_empty(sum(shape.numel() for shape in ctx.shapes), 2 * half)
+        for level, embedding, framed in zip(levels, embeddings, _by_level(table, ctx.shapes)):
+            framed[:, :FRAME] = framed[:, -FRAME:] = framed[:, :, :FRAME] = framed[:, :, -FRAME:] = 0
+            level, cells = level.permute(0, 2, 3, 1), framed[WITHIN_FRAME]
             by_row, by_column = (_encoding_of_lines(encoding, level.shape[axis], axis, level.device) for axis in (1, 2))
             torch.add(level[..., :half], by_row[:, None] + embedding[:half], out=cells[..., :half])
             torch.add(level[..., half:], by_column + embedding[half:], out=cells[..., half:])
@@ -42,9 +44,10 @@ class _Rows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        levels = _within_frames(upstream.to_dense(), ctx.shapes)
-        embeddings = torch.stack([each.sum((0, 1, 2), dtype=torch.float32) for each in levels])
-        return None, embeddings, *(each.permute(0, 3, 1, 2) for each in levels)
+        levels = _by_level(upstream.to_dense(), ctx.shapes)
+        # Readers mask the frames, so those add nothing, and a whole level is several times quicker to sum.
+        embeddings = torch.stack([each.flatten(0, 2).sum(0, dtype=torch.float32) for each in levels])
+        return None, embeddings, *(each[WITHIN_FRAME].permute(0, 3, 1, 2) for each in levels)
 
 
 @lru_cache  # making them would be a quarter of the operations that the head launches
@@ -66,8 +69,8 @@ class CellTable:
         self.features = _Rows.apply(encoding, level_embedding, *levels)
         shapes = [_framed_shape(level) for level in levels]
         self.is_real = self.features.new_zeros(len(self.features), 1, dtype=torch.float32)  # 0 in the frames
-        for cells in _within_frames(self.is_real, shapes):
-            cells.fill_(1)
+        for framed in _by_level(self.is_real, shapes):
+            framed[WITHIN_FRAME] = 1
         # One for each point: torch is slow to broadcast over axes as short as these.
         self.sizes = self.is_real.new_tensor([[level.shape[:1:-1]] * points for level in levels], dtype=torch.int32)
         starts = accumulate((shape.numel() for shape in shapes[:-1]), initial=0)
