@@ -29,10 +29,10 @@ def scenes(tmp_path_factory):
     return folder
 
 
-def _fit(data, out, recipe):
+def _fit(data, out, recipe, options=None):
     from mmpolysnake.apis import fit
 
-    fit(data, out, iters=10, recipe=config_path(recipe))
+    fit(data, out, iters=10, recipe=config_path(recipe), cfg_options=options)
     return out
 
 
@@ -44,8 +44,9 @@ def box_run(scenes, tmp_path_factory):
 
 @pytest.fixture(scope='session')
 def mask_run(scenes, tmp_path_factory):
-    """The folder of a very short `fit` on masks."""
-    return _fit(scenes, tmp_path_factory.mktemp('mask_run'), 'patch_polygon/patch-polygon_tiny_demo.py')
+    """The folder of a very short `fit` on masks. So early, Muon's would draw next to no foreground to test on."""
+    options = {'optim_wrapper.optimizer.type': 'AdamW'}
+    return _fit(scenes, tmp_path_factory.mktemp('mask_run'), 'patch_polygon/patch-polygon_tiny_demo.py', options)
 
 
 @pytest.fixture
