@@ -74,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument('--recipe', metavar='CONFIG', help='a config to start from in place of the default')
     fit.add_argument('--cfg-options', nargs='+', type=parse_setting, metavar='KEY=VALUE', help='override the config')
     annotate.add_argument('--replace-polygons', action='store_true', help='also outline objects that have a polygon')
+    annotate.add_argument('--keep-overlaps', action='store_true', help='let objects of a class share pixels')
     annotate.add_argument('--overlays', type=int, metavar='N', help='draw the N most doubtful images (default: 100)')
     predict.add_argument('--min-score', type=_not_negative, metavar='S', help='the least confidence (default: 0.3)')
     return parser

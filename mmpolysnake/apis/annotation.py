@@ -38,6 +38,7 @@ def annotate(
     overlays: int = 100,
     replace_polygons: bool = False,
     overwrite: bool = False,
+    keep_overlaps: bool = False,
 ) -> dict[str, Labels]:
     """Write the labels back with a polygon on every box, and list and draw the doubtful ones.
 
@@ -52,6 +53,7 @@ def annotate(
         overlays: How many images to draw, the most doubtful first.
         replace_polygons: Also outline the objects that have a polygon or mask already.
         overwrite: Write even if ``out`` holds something.
+        keep_overlaps: Let objects of a class share pixels, as transparent ones do.
 
     Returns:
         The labels as written, by split.
@@ -75,7 +77,7 @@ def annotate(
             for image_id in labels.files
         }
         jobs = [(labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations]
-        _outline(trained, progress(jobs, f'annotate {split}'), tolerance)
+        _outline(trained, progress(jobs, f'annotate {split}'), tolerance, keep_overlaps)
         outlined += [(labels, annotation) for _, annotations in jobs for annotation in annotations]
     writers.write(splits, out, format)
     doubtful = _write_review(outlined, review, overlays)
@@ -87,12 +89,14 @@ def annotate(
     return splits
 
 
-def _outline(model: TrainedModel, jobs: Iterable[tuple[ImageFile, list[dict]]], tolerance: float) -> None:
+def _outline(
+    model: TrainedModel, jobs: Iterable[tuple[ImageFile, list[dict]]], tolerance: float, keep_overlaps: bool
+) -> None:
     asked: list[dict] = []
 
-    def images() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def images() -> Iterator[tuple[np.ndarray, np.ndarray, list | None]]:
         for file, annotations in jobs:
-            image, boxes = file.read(), []
+            image, boxes, classes = file.read(), [], []
             for annotation in annotations:
                 box = visible_box(corners(annotation), image.shape)
                 if annotation.get('iscrowd') or not audit.has_area(corners(annotation), image.shape[1::-1]):
@@ -100,7 +104,8 @@ def _outline(model: TrainedModel, jobs: Iterable[tuple[ImageFile, list[dict]]], 
                 else:
                     asked.append(annotation)
                     boxes.append(box)
-            yield image, np.reshape(boxes, (-1, 4))
+                    classes.append(annotation['category_id'])
+            yield image, np.reshape(boxes, (-1, 4)), None if keep_overlaps else classes
 
     for number, polygon, quality in outline_boxes(model, images()):
         _set_polygon(asked[number], polygon, quality, tolerance)

@@ -1,6 +1,7 @@
 """Running a detector: polygons for given boxes, or detections."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,38 +9,59 @@ import torch
 from mmengine.structures import InstanceData
 
 from ..datasets.audit import MAX_OBJECTS_PER_IMAGE
-from ..geometry import outline_in_box
+from ..geometry import outline_in_box, visible_box
+from ..models.boxsnake.overlaps import Claim, share_out
 from ..models.boxsnake.views import View, cut_views
 from ..models.boxsnake.windows import shared_windows
 from ..precision import native_precision
 from .model_file import TrainedModel
 
 
+@dataclass
+class _Group:
+    """The boxes of one class in one image, by number, and the claims that have come in for them."""
+
+    image_shape: tuple
+    boxes: dict[int, np.ndarray] = field(default_factory=dict)
+    claims: dict[int, Claim] = field(default_factory=dict)
+
+
 def outline_boxes(
-    model: TrainedModel, images: Iterable[tuple[np.ndarray, np.ndarray]]
+    model: TrainedModel, images: Iterable[tuple[np.ndarray, np.ndarray, Sequence[Hashable] | None]]
 ) -> Iterator[tuple[int, np.ndarray, float]]:
     """Each box's number, valid polygon and quality, in no set order. The boxes are counted through all images.
 
     A model with ``test_cfg.object_side`` was trained on close-ups, and gets one of each box.
 
     Args:
-        images: Each with (N, 4) boxes that lie inside it. They are read as the work goes on, and are not kept.
+        images: Each with (N, 4) boxes that lie inside it, and their classes, within which overlaps are shared out.
+            None leaves the overlaps. The images are read as the work goes on, and are not kept.
     """
     network = model.network
-    places: list[tuple[np.ndarray, tuple]] = []
+    awaited: dict[int, _Group] = {}
 
     def views() -> Iterator[View]:
-        for image, boxes in images:
-            extent, first = np.array(image.shape[1::-1]), len(places)
-            places.extend((box, image.shape) for box in boxes)
+        first = 0
+        for image, boxes, classes in images:
+            by_class: dict[Hashable, _Group] = {}
+            for index, box in enumerate(boxes):
+                group = by_class.setdefault(index if classes is None else classes[index], _Group(image.shape))
+                awaited[first + index], group.boxes[first + index] = group, visible_box(box, image.shape)
             if network.test_cfg.get('object_side'):
                 windows = network.close_ups(image, boxes)
             else:
+                extent = np.array(image.shape[1::-1])
                 windows = shared_windows(boxes, extent, model.zoom_for(extent))
             yield from cut_views(image, boxes, windows, first)
+            first += len(boxes)
 
-    for number, polygon, quality in network.outline_views(views()):
-        yield number, outline_in_box(polygon, *places[number]), quality
+    for number, polygon, quality, evidence in network.outline_views(views()):
+        group = awaited.pop(number)
+        box = group.boxes[number]
+        group.claims[number] = Claim(box, outline_in_box(polygon, box, group.image_shape), quality, evidence)
+        if len(group.claims) == len(group.boxes):
+            shared = share_out([group.claims[each] for each in group.boxes], group.image_shape)
+            yield from ((each, claim.outline, claim.quality) for each, claim in zip(group.boxes, shared))
 
 
 @torch.inference_mode()

@@ -148,7 +148,7 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
     assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
     image = cv2.imread(str(path))
     views = cut_views(image, boxes, model.close_ups(image, boxes))
-    for polygon, quality, (_, expected, expected_quality) in zip(
+    for polygon, quality, (_, expected, expected_quality, _) in zip(
         found.polygons[:3], found.qualities[:3], sorted(model.outline_views(views)), strict=True
     ):
         np.testing.assert_allclose(polygon, valid_outline(expected.astype('f4'), (0, 0, 128, 128)), atol=0.01)
@@ -243,7 +243,7 @@ def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():
         build('boxsnake/boxsnake_r18_fpn_small_masks.py').eval(), 'mmdet', ['a'], [1], dict(scale=(128, 128))
     )
     boxes = np.array([[0, 0, 900, 600], [880, 580, 900, 600], [10, 20, 40, 36], [300, 100, 700, 500]], float)
-    found = sorted(outline_boxes(model, [(np.zeros((600, 900, 3), np.uint8), boxes)]))
+    found = sorted(outline_boxes(model, [(np.zeros((600, 900, 3), np.uint8), boxes, [0] * 4)]))
     for (_, polygon, _), box in zip(found, boxes, strict=True):  # untrained, it gives each box's ellipse
         ellipse = shapely.Polygon(inscribed_ellipse(box))
         assert (shapely.Polygon(polygon) ^ ellipse).area < 0.06 * ellipse.area

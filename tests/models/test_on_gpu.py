@@ -22,7 +22,7 @@ def whole_float32(monkeypatch):
 
 @pytest.mark.parametrize('settled', [False, True])
 def test_a_stored_model_draws_the_same_polygons(settled):
-    model, images = load_model(DATA / 'version1_boxsnake.pth'), [(cv2.imread(str(DATA / 'scene.png')), BOXES)]
+    model, images = load_model(DATA / 'version1_boxsnake.pth'), [(cv2.imread(str(DATA / 'scene.png')), BOXES, None)]
     model.network.roi_head.polygon_head.context.settled = settled
     found = []
     for device in ('cpu', 'cuda'):

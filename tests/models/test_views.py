@@ -54,7 +54,9 @@ def test_images_that_share_batches_get_the_polygons_that_they_get_alone(with_cor
     rng, images = np.random.default_rng(0), []
     for count, pixels in zip([3, 0, 7, 1, 5], [scene, scene, scene[::-1], 255 - scene, np.tile(scene, (2, 1, 1))]):
         corners = rng.uniform(0, 70, (count, 2))
-        images.append((pixels.copy(), np.hstack([corners, corners + rng.uniform(30, 55, (count, 2))])))
+        images.append(
+            (pixels.copy(), np.hstack([corners, corners + rng.uniform(30, 55, (count, 2))]), np.arange(count) % 2)
+        )
     alone = [result for image in images for result in sorted(outline_boxes(model, [image]))]
     with_cores(cores)
     numbers, polygons, qualities = zip(*sorted(outline_boxes(model, iter(images))))

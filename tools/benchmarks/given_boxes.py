@@ -33,11 +33,10 @@ def write_copy(source: Path, path: Path, mask_share: float = 0.0, min_side: floa
     return path
 
 
-def score(model: Path, val: Path, min_side: float) -> dict[str, float]:
+def score(model: Path, val: Path, min_side: float, keep_overlaps: bool) -> dict[str, float]:
     out, truth = model.with_name('polygons.json'), read_split(val, 'val')
-    [found] = annotate(
-        model, write_copy(val, model.with_name('val_boxes.json'), 0, min_side), out, overwrite=True
-    ).values()
+    boxes = write_copy(val, model.with_name('val_boxes.json'), 0, min_side)
+    [found] = annotate(model, boxes, out, overwrite=True, keep_overlaps=keep_overlaps).values()
     masks, rows = {each['id']: each['segmentation'] for each in truth.coco['annotations']}, []
     for each in found.coco['annotations']:
         shape = truth.files[each['image_id']].frame_size()[::-1]
@@ -61,6 +60,7 @@ def main() -> None:
     parser.add_argument('--mask-share', type=float, default=0.0, help='the share of training objects that keep a mask')
     parser.add_argument('--min-side', type=float, default=0.0, help='score only boxes with both sides this long')
     parser.add_argument('--only', choices=['AP', 'IoU'], help='skip the other measure')
+    parser.add_argument('--keep-overlaps', action='store_true', help='as for annotate')
     parser.add_argument('--recipe', help="a config in place of fit's default")
     parser.add_argument('--iters', type=int)
     parser.add_argument('--cfg-options', nargs='+', type=parse_setting, default=[], metavar='KEY=VALUE')
@@ -81,7 +81,7 @@ def main() -> None:
             for name, key in [('box_AP', 'coco/bbox_mAP'), ('mask_AP', 'coco/segm_mAP')]
             if key in metrics
         }
-        row |= {} if args.only == 'AP' else score(out / 'model.pth', args.val, args.min_side)
+        row |= {} if args.only == 'AP' else score(out / 'model.pth', args.val, args.min_side, args.keep_overlaps)
         print(*(f'{name} {value:.4g}' for name, value in row.items()), sep=', ', flush=True)
 
 

@@ -36,30 +36,32 @@ def load_with(path: Path, settings: dict) -> TrainedModel:
         return load_model(changed)
 
 
-def visible_boxes(file: ImageFile, annotations: list[dict]) -> np.ndarray:
+def boxes_and_classes(file: ImageFile, annotations: list[dict]) -> tuple[np.ndarray, list]:
     shape = file.frame_size()[::-1]
-    return np.array([visible_box(corners(each), shape) for each in annotations])
+    boxes = np.array([visible_box(corners(each), shape) for each in annotations])
+    return boxes, [each['category_id'] for each in annotations]
 
 
-def score(model: TrainedModel, labels: Labels, every: int) -> dict[str, float]:
+def score(model: TrainedModel, labels: Labels, every: int, keep_overlaps: bool) -> dict[str, float]:
     images, truths = [], []
     for key, file in list(labels.files.items())[::every]:
         shape = file.frame_size()[::-1]
         if masked := [each for each in labels.by_image[key] if segmentation_of(each) and not each.get('iscrowd')]:
-            images.append((file, visible_boxes(file, masked)))
+            boxes, classes = boxes_and_classes(file, masked)
+            images.append((file, boxes, None if keep_overlaps else classes))
             truths += [(segmentation_of(each), shape) for each in masked]
     if not truths:
         raise InputError('these images have no object with a mask')
-    list(outline_boxes(model, [(images[0][0].read(), images[0][1])]))  # compiles kernels and rounds weights
+    list(outline_boxes(model, [(images[0][0].read(), *images[0][1:])]))  # compiles kernels and rounds weights
     with patch('mmpolysnake.apis.inference.outline_in_box', wraps=outline_in_box) as repair:
         start = time.perf_counter()
-        found = list(outline_boxes(model, ((file.read(), boxes) for file, boxes in images)))
+        found = list(outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in images)))
         row = {'objects': len(truths), 'ms a box': 1000 * (time.perf_counter() - start) / len(truths)}
     row['tangled before repair'] = 1 - shapely.is_valid(shapely.polygons([c.args[0] for c in repair.mock_calls])).mean()
     ious = np.empty(len(truths))
     for number, polygon, _ in found:
         ious[number] = mask_iou([polygon], *truths[number])
-    sides = np.concatenate([(boxes[:, 2:] - boxes[:, :2]).min(1) for _, boxes in images])
+    sides = np.concatenate([(boxes[:, 2:] - boxes[:, :2]).min(1) for _, boxes, _ in images])
     groups = {name: ious[(low <= sides) & (sides < high)] for name, (low, high) in SIZES.items()}
     return row | {name: group.mean() for name, group in ({'IoU': ious} | groups).items() if len(group)}
 
@@ -69,10 +71,12 @@ def main() -> None:
     parser.add_argument('model', type=Path)
     parser.add_argument('data', type=Path, help='labels with masks; to choose settings, the training ones')
     parser.add_argument('--every', type=int, default=1, help='take one image in so many')
+    parser.add_argument('--keep-overlaps', action='store_true', help='as for annotate')
     parser.add_argument('--cfg-options', nargs='+', type=parse_setting, default=[], metavar='KEY=VALUE')
     args = parser.parse_args()
     keep_freed_memory()  # as the command does
-    row = score(load_with(args.model, dict(args.cfg_options)), read_split(args.data, 'train'), args.every)
+    model = load_with(args.model, dict(args.cfg_options))
+    row = score(model, read_split(args.data, 'train'), args.every, args.keep_overlaps)
     print(*(f'{name} {value:.4g}' for name, value in row.items()), sep=', ')
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from score_model import visible_boxes
+from score_model import boxes_and_classes
 from timing import DEVICE, compare
 from transformers import SamModel, SamProcessor
 
@@ -26,8 +26,8 @@ def _sam(network: Any, processor: Any, file: Any, boxes: np.ndarray) -> None:
     processor.image_processor.post_process_masks(masks, inputs['original_sizes'], inputs['reshaped_input_sizes'])
 
 
-def _ours(model: Any, examples: list[tuple[Any, np.ndarray]]) -> None:
-    list(outline_boxes(model, ((file.read(), boxes) for file, boxes in examples)))
+def _ours(model: Any, examples: list[tuple[Any, np.ndarray, list]]) -> None:
+    list(outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in examples)))
 
 
 def run(args: Namespace) -> None:
@@ -36,18 +36,18 @@ def run(args: Namespace) -> None:
     for data in args.data:
         labels = read_split(data, 'val')
         examples = [
-            (file, visible_boxes(file, labels.by_image[key]))
+            (file, *boxes_and_classes(file, labels.by_image[key]))
             for key, file in labels.files.items()
             if labels.by_image[key]
         ]
         # Our time follows the number of boxes and SAM's hardly does, so SAM gets just the image nearest the mean.
-        mean = np.mean([len(boxes) for _, boxes in examples])
+        mean = np.mean([len(boxes) for _, boxes, _ in examples])
         typical = min(examples, key=lambda each: abs(len(each[1]) - mean))
-        sam = partial(_sam, network.to(DEVICE), processor, *typical)
+        sam = partial(_sam, network.to(DEVICE), processor, *typical[:2])
         for some in (examples[:: math.ceil(len(examples) / MAX_IMAGES)], [typical]):
+            count = sum(len(boxes) for _, boxes, _ in some)
             compare(
-                f'annotate, per image: {len(some)} of {data.name}, with {sum(len(boxes) for _, boxes in some)} boxes; '
-                f'its mean is {mean:.1f} an image',
+                f'annotate, per image: {len(some)} of {data.name}, with {count} boxes; its mean is {mean:.1f} an image',
                 {'ours': partial(_ours, model, some), 'SAM ViT-B': sam},
                 args.repeats,
                 first_count=len(some),

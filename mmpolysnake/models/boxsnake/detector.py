@@ -21,6 +21,8 @@ from .pyramid import Images, Pyramid
 from .views import View, batches, cut_views
 from .windows import Window, close_ups
 
+Outlined = tuple[int, np.ndarray, float, np.ndarray | None]
+
 
 def _without_classes(sample: DetDataSample) -> DetDataSample:
     """What the RPN needs of a sample. MMDetection would deep-copy it, masks and all."""
@@ -96,20 +98,23 @@ class BoxSnake(TwoStageDetector):
     def close_ups(self, image: np.ndarray, boxes: np.ndarray) -> Iterator[Window]:
         return close_ups(boxes, image.shape, self.test_cfg.object_side, self.test_cfg.get('enlargement', 1.0))
 
-    def outline_views(self, views: Iterable[View]) -> Iterator[tuple[int, np.ndarray, float]]:
-        """Each box's number, its raw polygon in its image's pixels, and its quality, in no set order."""
+    def outline_views(self, views: Iterable[View]) -> Iterator[Outlined]:
+        """Each box's number, raw polygon in its image's pixels, quality and evidence, in no set order."""
         return chain.from_iterable(side_by_side(self._outline_batch, batches(views), self.data_preprocessor.device))
 
     @torch.inference_mode()
-    def _outline_batch(self, alike: list[View]) -> list[tuple[int, np.ndarray, float]]:
+    def _outline_batch(self, alike: list[View]) -> list[Outlined]:
         inputs, samples = self.batch_of([view.pixels for view in alike])
         boxes = [inputs.new_tensor(view.boxes) for view in alike]
         with native_precision(inputs.device):
-            polygons, qualities = self.roi_head.outline(self.pyramid(inputs, samples), boxes)
+            polygons, qualities, evidence = self.roi_head.outline(self.pyramid(inputs, samples), boxes)
         owners = [(number, view) for view in alike for number in view.numbers.tolist()]
+        logits = [None] * len(owners) if evidence is None else evidence.cpu().numpy()
         return [
-            (number, polygon / view.zoom + view.corner, quality)
-            for (number, view), polygon, quality in zip(owners, polygons.cpu().numpy(), qualities.tolist())
+            (number, polygon / view.zoom + view.corner, quality, each)
+            for (number, view), polygon, quality, each in zip(
+                owners, polygons.cpu().numpy(), qualities.tolist(), logits
+            )
         ]
 
     def look_closer(self, found: InstanceData, sample: DetDataSample) -> None:
@@ -121,7 +126,7 @@ class BoxSnake(TwoStageDetector):
         boxes = found.bboxes[chosen].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
         views = cut_views(image, boxes, self.close_ups(image, boxes))
         polygons, qualities = np.empty((len(boxes), *found.polygons.shape[1:])), np.empty(len(boxes))
-        for number, polygon, quality in self.outline_views(views):
+        for number, polygon, quality, _ in self.outline_views(views):
             polygons[number], qualities[number] = polygon, quality
         found.polygons[chosen] = found.polygons.new_tensor(polygons * sample.scale_factor)
         found.qualities[chosen] = found.qualities.new_tensor(qualities)

@@ -47,6 +47,13 @@ class Outlines:
     regions: Tensor
     evidence: Tensor | None = None
 
+    def evidence_in(self, boxes: Tensor, size: int) -> Tensor | None:
+        """(N, size, size): the best guess's logits over each polygon's own box."""
+        if self.evidence is None:
+            return None
+        points = to_unit(from_unit(cell_centres(size, boxes.device), boxes), self.regions)
+        return sample(self.evidence[:, -1:], points).view(-1, size, size)
+
     def quality(self) -> Tensor:
         """An estimate in 0..1 of each polygon's IoU with its object.
 

@@ -21,6 +21,7 @@ from .supervision import Supervision
 
 # Bounds the head's memory at test time, however many boxes an image has.
 BOXES_PER_PASS = 128
+EVIDENCE_SIZE = 40  # as many cells as SnakeHead has across a box
 
 
 def _mask_of(instances: InstanceData, index: int) -> BaseInstanceMasks | None:
@@ -102,20 +103,27 @@ class PolygonRoIHead(StandardRoIHead):
         with torch.autocast(boxes.device.type, enabled=False):
             return {name: weight * loss(supervision) for name, loss in self.polygon_losses.items()}
 
-    def outline(self, x: Pyramid, boxes: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The raw (N, K, 2) polygons and (N,) qualities for each image's boxes, in the input's pixels."""
+    def outline(self, x: Pyramid, boxes: list[Tensor]) -> tuple[Tensor, Tensor, Tensor | None]:
+        """For each image's boxes: the raw (N, K, 2) polygons in the input's pixels, their (N,) qualities and, if the
+        head has any, (N, r, r) evidence over the boxes."""
         counts = [len(each) for each in boxes]
         total, owners = sum(counts), np.repeat(np.arange(len(boxes)), counts)
         # A spare box lets a batch with none give results of the right shape.
         all_boxes, owners = (torch.cat(boxes), owners) if total else (boxes[0].new_ones(1, 4), np.zeros(1, int))
-        polygons, qualities = [], []
+        polygons, qualities, evidence = [], [], []
         for first in range(0, len(all_boxes), BOXES_PER_PASS):
             some = slice(first, first + BOXES_PER_PASS)
             per_image = np.bincount(owners[some], minlength=len(boxes)).tolist()
             outlines: Outlines = self.polygon_head(x, list(all_boxes[some].float().split(per_image)))
             polygons.append(outlines.polygons[-1])
             qualities.append(outlines.quality())
-        return torch.cat(polygons)[:total], torch.cat(qualities)[:total]
+            if (logits := outlines.evidence_in(all_boxes[some], EVIDENCE_SIZE)) is not None:
+                evidence.append(logits)
+        return (
+            torch.cat(polygons)[:total],
+            torch.cat(qualities)[:total],
+            torch.cat(evidence)[:total] if evidence else None,
+        )
 
     def predict(
         self,
@@ -128,7 +136,7 @@ class PolygonRoIHead(StandardRoIHead):
         """``refine`` may change each image's raw polygons and qualities, before they are ranked and drawn."""
         results = super().predict(x.levels, proposals, samples, rescale=False)
         for image, (result, sample) in enumerate(zip(results, samples)):
-            result.polygons, result.qualities = self.outline(x.of_image(image), [result.bboxes])
+            result.polygons, result.qualities, _ = self.outline(x.of_image(image), [result.bboxes])
             if refine:
                 refine(result, sample)
             if self.test_cfg.get('rank_by_quality'):
