@@ -52,7 +52,6 @@ def test_equal_outlines_part_where_their_evidence_crosses(flip):
 @pytest.mark.parametrize(
     'other',
     [
-        pytest.param(shapely.box(21, 40, 220, 342), id='labelled twice'),
         pytest.param(shapely.box(80, 100, 150, 200), id='would be a hole'),
         pytest.param(shapely.box(10, 30, 230, 150), id='would leave a side of the box'),
         pytest.param(shapely.box(10, 170, 230, 200), id='would cut it in two'),
@@ -62,6 +61,14 @@ def test_equal_outlines_part_where_their_evidence_crosses(flip):
 def test_an_outline_stays(other):
     own = claim(shapely.box(20, 40, 220, 340))
     assert next(share_out([own, claim(other)], SHAPE)) is own
+
+
+def test_an_object_that_was_labelled_twice_keeps_both_outlines():
+    first = claim(shapely.box(20, 40, 220, 340), lambda x, y: x + y - 200)  # it would lose a corner
+    second = claim(shapely.box(14, 45, 212, 330), lambda x, y: 0 * x)
+    assert all(
+        after is before for after, before in zip(share_out([first, second], SHAPE), [first, second], strict=True)
+    )
 
 
 def random_claims(rng, count):
@@ -87,7 +94,7 @@ def test_any_outlines_stay_valid_and_fit_their_boxes_in_any_order():
 def test_in_a_heap_each_outline_meets_few_rivals(monkeypatch):
     counts = []
     monkeypatch.setattr(overlaps, '_give_way', lambda own, rivals, shape: counts.append(len(rivals)))
-    list(share_out([claim(shapely.box(0, 0, 50, 50))] * 50, SHAPE))
+    list(share_out([claim(shapely.box(x, 0, x + 50, 50)) for x in range(50)], SHAPE))
     assert counts == [8] * 50
 
 

@@ -13,8 +13,9 @@ from ...segmentations import trace
 CELLS = 64  # along each side of the box of the object that may give way
 # A small outline is the likelier owner: its logit gains this much for each factor of e in area, up to a limit.
 SIZE_WEIGHT, MAX_SIZE_BONUS = 1.5, 3.0
-# A rival has to lead by this much, so an object that was labelled twice keeps both outlines.
-LEAD = 1.0
+LEAD = 1.0  # by which a rival's logit has to win
+# Boxes with a higher IoU than this are taken for one object that was labelled twice, and are no rivals.
+SAME_OBJECT = 0.8
 SMOOTHING = 5  # the side of a median filter on the lost cells
 MIN_LOSS = 0.02  # a smaller share of the area is not worth a notch
 # The box is trusted more than a cut that would part the outline from one of its sides by this share of its size.
@@ -36,11 +37,11 @@ class Claim(NamedTuple):
 def share_out(claims: Sequence[Claim], image_shape: Sequence[int]) -> Iterator[Claim]:
     """Each outline of one class, less what the others have a better claim to. It stays one piece that fits its box."""
     boxes = np.array([claim.box for claim in claims])
-    for index, claim in enumerate(claims):
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    for claim, area in zip(claims, areas):
         sides = np.minimum(boxes[:, 2:], claim.box[2:]) - np.maximum(boxes[:, :2], claim.box[:2])
         shared = sides.clip(min=0).prod(1)
-        shared[index] = 0
-        touching = np.flatnonzero(shared)
+        touching = np.flatnonzero((shared > 0) & (shared < SAME_OBJECT * (areas + area - shared)))
         rivals = [claims[each] for each in touching[np.argsort(-shared[touching], kind='stable')[:MAX_RIVALS]]]
         yield _give_way(claim, rivals, image_shape) if rivals and claim.evidence is not None else claim
 
