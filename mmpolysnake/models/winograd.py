@@ -4,20 +4,15 @@ cuDNN does this on a GPU; torch's CPU back end does not. The backward pass also 
 and in an RPN or an FPN those are most: the losses read only sampled anchors, RoIs and vertices.
 """
 
-from statistics import harmonic_mean
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ..ops.dispatch import load_kernels
 
-# Below any of these, the transforms cost what the products save: of the cells, of the weights, and of being called.
-MIN_CHANNELS = 60  # the harmonic mean of inputs and outputs
-MIN_CELLS = 384
-MIN_PRODUCTS = 2**23  # cells x inputs x outputs
 TILES_PER_PASS = 256  # so that a pass stays in the cache
 
 # Along each axis, 6 input cells and 3 weights each become 6 values. Their products give 4 output cells.
@@ -45,7 +40,9 @@ def _tiles(cells: Tensor) -> Tensor:
     return _corners(torch.ones_like(cells[:, ::4, ::4, 0]))
 
 
-class _Convolution(torch.autograd.Function):
+class WinogradConvolution(torch.autograd.Function):
+    """It keeps the size of the float32 maps."""
+
     @staticmethod
     def forward(ctx: Any, maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.transforms = transforms = load_kernels('tiles', maps.device)
@@ -75,23 +72,3 @@ class _Convolution(torch.autograd.Function):
             transforms.add(products_grad @ kernels, input_tiles, _INPUT, grad)
         transforms.write(kernels_grad, tap_tiles, _KERNEL, taps_grad := torch.empty_like(taps))
         return grad.permute(0, 3, 1, 2), taps_grad.permute(0, 3, 1, 2), bias_grad if ctx.needs_input_grad[2] else None
-
-
-class WinogradConv2d(nn.Conv2d):
-    """A 3x3 convolution that keeps the map's size. It is ``nn.Conv2d`` itself on a GPU and in mixed precision."""
-
-    def _conv_forward(self, maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        is_plain = maps.is_cpu and maps.dtype == torch.float32 and not torch.is_autocast_enabled('cpu')
-        least = max(MIN_CELLS * self.in_channels, MIN_PRODUCTS / self.out_channels)
-        if is_plain and not torch.jit.is_tracing() and maps.numel() >= least:
-            return _Convolution.apply(maps, weight, bias)
-        return super()._conv_forward(maps, weight, bias)
-
-
-def use_winograd(model: nn.Module) -> None:
-    """Switch each convolution that gains. Its parameters and their names stay."""
-    for conv in model.modules():
-        if type(conv) is nn.Conv2d and harmonic_mean([conv.in_channels, conv.out_channels]) >= MIN_CHANNELS:
-            form = (conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups, conv.padding_mode)
-            if form == ((3, 3), (1, 1), (1, 1), (1, 1), 1, 'zeros'):
-                conv.__class__ = WinogradConv2d

@@ -22,9 +22,9 @@ from mmpolysnake.allocator import keep_freed_memory
 from mmpolysnake.compat.cpu_training import adapt_config
 from mmpolysnake.datasets.scenes import scene
 from mmpolysnake.geometry import inscribed_ellipse
+from mmpolysnake.models.convolution import use_quick_convolutions
 from mmpolysnake.models.folded_norms import fold_norms
 from mmpolysnake.models.roi_align import pool_channels_last
-from mmpolysnake.models.winograd import use_winograd
 from mmpolysnake.segmentations import draw_parts
 
 MASK_RCNN, BOXINST = 'mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py', 'mmdet::boxinst/boxinst_r50_fpn_ms-90k_coco.py'
@@ -48,7 +48,7 @@ def _build(name: str, is_tuned: bool) -> tuple[Any, Any]:
     if is_tuned:
         keep_freed_memory()
         model.to(memory_format=torch.channels_last)
-        use_winograd(model)
+        use_quick_convolutions(model)
         fold_norms(model)
     if is_tuned and name == MASK_RCNN:
         pool_channels_last(model.roi_head.bbox_roi_extractor)

@@ -15,8 +15,8 @@ from torch import Tensor
 from ...geometry import outline_in_box
 from ...precision import native_precision
 from ...side_by_side import side_by_side
+from ..convolution import use_quick_convolutions
 from ..folded_norms import fold_norms
-from ..winograd import use_winograd
 from .pyramid import Images, Pyramid
 from .views import View, batches, cut_views
 from .windows import Window, close_ups
@@ -54,7 +54,7 @@ class BoxSnake(TwoStageDetector):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
-        use_winograd(self)
+        use_quick_convolutions(self)
         fold_norms(self)
         self.rpn_head.register_forward_hook(_in_float32)
 

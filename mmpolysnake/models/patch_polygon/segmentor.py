@@ -13,7 +13,7 @@ from mmseg.utils import SampleList
 from torch import Tensor
 
 from ...precision import native_precision
-from ..winograd import use_winograd
+from ..convolution import use_quick_convolutions
 from .heads import PatchPolygonHead
 from .patches import Patches, to_logits
 
@@ -31,7 +31,7 @@ class PatchSegmentor(EncoderDecoder):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
-        use_winograd(self)
+        use_quick_convolutions(self)
 
     def forward(self, inputs: Tensor, *args: Any, **kwargs: Any) -> Any:
         with native_precision(inputs.device):

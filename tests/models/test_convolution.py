@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from mmpolysnake.models.winograd import WinogradConv2d, use_winograd
+from mmpolysnake.models.convolution import QuickConv2d, use_quick_convolutions
 from mmpolysnake.ops.kernels import tiles_numba
 
 
@@ -17,17 +17,19 @@ from mmpolysnake.ops.kernels import tiles_numba
         ((3, 44, 36), 64, 64, True),
         ((1, 33, 31), 203, 41, False),
         ((600, 2, 3), 50, 77, True),
+        ((2, 7, 5), 600, 400, True),  # few cells and many weights
+        ((1, 1, 3), 400, 600, False),
     ],
 )
 def test_it_equals_torchs_convolution(shape, inputs, outputs, bias, pulled_share):
     torch.manual_seed(0)
     ours = nn.Conv2d(inputs, outputs, 3, padding=1, bias=bias)
     plain = copy.deepcopy(ours).double()
-    use_winograd(ours)
+    use_quick_convolutions(ours)
     maps = torch.randn(shape[0], inputs, *shape[1:], requires_grad=True)
     upstream = torch.randn(shape[0], outputs, *shape[1:]) * (torch.rand(shape[0], 1, *shape[1:]) < pulled_share)
     found, expected = ours(maps), plain(maps.double()).float()
-    assert 'Convolution' in found.grad_fn.name() and found.grad_fn.name() != 'ConvolutionBackward0'
+    assert found.grad_fn.name() != plain(maps.double()).grad_fn.name()
     found, expected = (
         [value, *torch.autograd.grad(value.mul_(2), [maps, *conv.parameters()], upstream)]
         for value, conv in [(found, ours), (expected, plain)]
@@ -50,5 +52,5 @@ def test_overlapping_tiles_give_the_same_gradient_on_any_number_of_threads(with_
 @pytest.mark.parametrize('options', [dict(stride=2), dict(dilation=2), dict(groups=2), dict(padding_mode='reflect')])
 def test_other_convolutions_are_left_alone(options):
     conv = nn.Conv2d(256, 256, 3, padding=1, **options)
-    use_winograd(conv)
-    assert not isinstance(conv, WinogradConv2d)
+    use_quick_convolutions(conv)
+    assert not isinstance(conv, QuickConv2d)
