@@ -55,4 +55,19 @@ def tokens(network: Any, normalised: Tensor, blocks: Sequence[int] | None = None
         )
         # The network's own norm has gains that suit only its late blocks.
         normed = [*(F.layer_norm(each, each.shape[-1:]) for each in early), network.norm(last)]
-    return torch.cat(normed, -1).mT.unflatten(2, (normalised.shape[2] // PATCH, -1)).float()
+    return _as_maps(torch.cat(normed, -1), normalised)
+
+
+def keys(network: Any, normalised: Tensor) -> Tensor:
+    """Like :func:`tokens`, but the keys of the last block's attention, each standardised."""
+    last = network.blocks[-1]
+    with native_precision(normalised.device):
+        [before] = network.forward_intermediates(
+            normalised, [len(network.blocks) - 2], stop_early=True, output_fmt='NLC', intermediates_only=True
+        )
+        _, rows, _ = last.attn.qkv(last.norm1(before)).float().chunk(3, -1)
+    return _as_maps(F.layer_norm(rows, rows.shape[-1:]), normalised)
+
+
+def _as_maps(rows: Tensor, images: Tensor) -> Tensor:
+    return rows.mT.unflatten(2, (images.shape[2] // PATCH, -1)).float()

@@ -26,12 +26,24 @@ def source(tmp_path_factory):
     return network, path
 
 
-def test_the_encoder_gives_timms_patch_tokens(source):
+def standardised(rows):
+    return (rows - rows.mean(2, keepdim=True)) / rows.std(2, keepdim=True, unbiased=False)
+
+
+def test_the_encoder_gives_the_keys_of_timms_last_attention(source):
     network, path = source
-    crops = torch.rand(2, 3, 42, 42)
+    crops, seen = torch.rand(2, 3, 42, 42), []
     mean, std = (torch.tensor(network.pretrained_cfg[key])[:, None, None] for key in ('mean', 'std'))
-    expected = network.forward_features((crops - mean) / std)[:, network.num_prefix_tokens :]
-    torch.testing.assert_close(DinoEncoder(weights=path, cells=3)(crops).flatten(2).mT, expected, atol=1e-4, rtol=0)
+    with network.blocks[-1].attn.k_norm.register_forward_hook(lambda _, inputs, keys: seen.append(keys)):
+        network((crops - mean) / std)
+    expected = standardised(seen[0].transpose(1, 2).flatten(2)[:, network.num_prefix_tokens :])
+    torch.testing.assert_close(DinoEncoder(weights=path, cells=3)(crops).flatten(2).mT, expected, atol=1e-3, rtol=0)
+
+
+def test_with_no_block_named_the_tokens_are_timms(source):
+    network, images = source[0], torch.randn(2, 3, 42, 42)
+    expected = network.forward_features(images)[:, network.num_prefix_tokens :]
+    torch.testing.assert_close(dino.tokens(network, images).flatten(2).mT, expected, atol=1e-4, rtol=0)
 
 
 def test_joined_blocks_are_those_blocks_outputs(source):
@@ -41,9 +53,8 @@ def test_joined_blocks_are_those_blocks_outputs(source):
             hooks.enter_context(block.register_forward_hook(lambda _, inputs, tokens: outputs.append(tokens)))
         network(images)
     early, late = (outputs[block][:, network.num_prefix_tokens :] for block in (2, 7))
-    early = (early - early.mean(2, keepdim=True)) / early.std(2, keepdim=True, unbiased=False)
     joined = dino.tokens(network, images, (2, 7)).flatten(2).mT
-    torch.testing.assert_close(joined, torch.cat([early, network.norm(late)], 2), atol=1e-3, rtol=0)
+    torch.testing.assert_close(joined, torch.cat([standardised(early), network.norm(late)], 2), atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize('blocks', [(3, 12), (-1,), (7, 3), (3, 3)])

@@ -26,12 +26,12 @@ MIN_PIXELS_PER_PATCH, MIN_PATCHES = 2, 8
 
 @MODELS.register_module()
 class DinoEncoder(nn.Module):
-    """The patch tokens of DINOv2.
+    """The keys of the attention in DINOv2's last block. They tell better than its output which cells belong together.
 
     Args:
         model: The architecture's name in timm.
         weights: ``hf://OWNER/MODEL`` or a file.
-        cells: Patches along a crop's side. A tiny crop gets fewer, and its tokens are interpolated.
+        cells: Patches along a crop's side. A tiny crop gets fewer, and its keys are interpolated.
     """
 
     mean_and_std: Tensor
@@ -63,8 +63,8 @@ class DinoEncoder(nn.Module):
         mean, std = self.mean_and_std
         with _BUILDING:
             network = self._network
-        tokens = dino.tokens(network, (crops - mean) / std)
-        return tokens if tokens.shape[2] == self.cells else F.interpolate(tokens, self.cells, mode='bicubic')
+        keys = dino.keys(network, (crops - mean) / std)
+        return keys if keys.shape[2] == self.cells else F.interpolate(keys, self.cells, mode='bicubic')
 
 
 @MODELS.register_module()

@@ -48,7 +48,7 @@ class BoxGuide(nn.Module):
         encoder: dict,
         threshold: float = THRESHOLD,
         cell_rounds: int = ROUNDS,
-        class_weight: float = 0.6,
+        class_weight: float = 0.4,
         pixel_rounds: int = 2,
         tight_boxes: bool = True,
     ) -> None:
