@@ -29,7 +29,8 @@ def test_it_equals_torchs_convolution(shape, inputs, outputs, bias, pulled_share
     maps = torch.randn(shape[0], inputs, *shape[1:], requires_grad=True)
     upstream = torch.randn(shape[0], outputs, *shape[1:]) * (torch.rand(shape[0], 1, *shape[1:]) < pulled_share)
     found, expected = ours(maps), plain(maps.double()).float()
-    assert found.grad_fn.name() != plain(maps.double()).grad_fn.name()
+    has_many_cells = maps[:, 0].numel() > 100
+    assert found.grad_fn.name() == ('WinogradConvolutionBackward' if has_many_cells else 'PermuteBackward0')
     found, expected = (
         [value, *torch.autograd.grad(value.mul_(2), [maps, *conv.parameters()], upstream)]
         for value, conv in [(found, ours), (expected, plain)]

@@ -27,7 +27,7 @@ def source(tmp_path_factory):
 
 
 def standardised(rows):
-    return (rows - rows.mean(2, keepdim=True)) / rows.std(2, keepdim=True, unbiased=False)
+    return (rows - rows.mean(2, keepdim=True)) / (rows.var(2, keepdim=True, unbiased=False) + 1e-5).sqrt()
 
 
 def test_the_encoder_gives_the_keys_of_timms_last_attention(source):
@@ -37,7 +37,7 @@ def test_the_encoder_gives_the_keys_of_timms_last_attention(source):
     with network.blocks[-1].attn.k_norm.register_forward_hook(lambda _, inputs, keys: seen.append(keys)):
         network((crops - mean) / std)
     expected = standardised(seen[0].transpose(1, 2).flatten(2)[:, network.num_prefix_tokens :])
-    torch.testing.assert_close(DinoEncoder(weights=path, cells=3)(crops).flatten(2).mT, expected, atol=1e-3, rtol=0)
+    torch.testing.assert_close(DinoEncoder(weights=path, cells=3)(crops).flatten(2).mT, expected, atol=1e-4, rtol=0)
 
 
 def test_with_no_block_named_the_tokens_are_timms(source):
