@@ -1,4 +1,4 @@
-"""The narrower numbers in which a CPU multiplies sooner: bfloat16, and integers for DINOv2. Geometry stays float32."""
+"""The narrower numbers in which a CPU multiplies sooner: bfloat16, and integers. Geometry stays float32."""
 
 import contextlib
 import os
@@ -36,13 +36,13 @@ def uses_bfloat16(device: torch.device) -> bool:
 
 
 def integer_bits(device: torch.device) -> int:
-    """The width of the integers to which frozen weights are rounded; 0 where they are not."""
+    """The width of the integers to which :mod:`.models.integer_blocks` round weights; 0 where they do not."""
     return _cpu_integer_bits() if _may_round(device) else 0
 
 
 def describe_precision(device: torch.device) -> str:
     floats, bits = 'bfloat16' if uses_bfloat16(device) else 'float32', integer_bits(device)
-    return f'{floats}, with {bits}-bit weights in DINOv2' if bits else floats
+    return f'{floats}, with {bits}-bit weights in DinoResNet and the guide' if bits else floats
 
 
 def native_precision(device: torch.device) -> contextlib.AbstractContextManager:

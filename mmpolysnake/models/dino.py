@@ -1,10 +1,9 @@
 """DINOv2, which was trained without labels of any kind, as a source of frozen features."""
 
 # timm takes seconds to import, which other models need not wait for.
-__lazy_modules__ = ['timm', 'timm.models.vision_transformer']
+__lazy_modules__ = ['timm', 'timm.models.vision_transformer', 'mmpolysnake.models.integer_blocks']
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import timm
@@ -15,9 +14,9 @@ from torch import Tensor
 
 from ..engine.checkpoint import load_weights
 from ..errors import InputError
-from ..precision import native_precision, uses_bfloat16
+from ..precision import native_precision
 from .hub_weights import read_weights
-from .integer_linear import use_integers
+from .integer_blocks import use_integers
 
 MODEL = 'vit_small_patch14_reg4_dinov2'
 WEIGHTS = f'hf://timm/{MODEL}.lvd142m'
@@ -31,16 +30,7 @@ def build(model: str, cells: int) -> Any:
         raise InputError(f"{model!r} is not one of timm's DINOv2 models, such as {MODEL!r}")
     network = timm.create_model(model, img_size=cells * PATCH, dynamic_img_size=True).requires_grad_(False)
     use_integers(network)
-    for block in network.blocks:
-        block.attn.qkv.register_forward_hook(partial(_prepare_attention, block.attn))
     return network
-
-
-def _prepare_attention(attention: Any, layer: Any, inputs: Any, qkv: Tensor) -> Tensor:
-    """In a CPU's bfloat16 the fused attention is the slower, and one cast is quicker than autocast's three."""
-    is_narrow = uses_bfloat16(qkv.device)
-    attention.fused_attn = not is_narrow
-    return qkv.bfloat16() if is_narrow else qkv
 
 
 def load(network: Any, weights: str) -> None:
@@ -65,7 +55,7 @@ def keys(network: Any, normalised: Tensor) -> Tensor:
         [before] = network.forward_intermediates(
             normalised, [len(network.blocks) - 2], stop_early=True, output_fmt='NLC', intermediates_only=True
         )
-        _, rows, _ = last.attn.qkv(last.norm1(before)).float().chunk(3, -1)
+        rows = F.linear(last.norm1(before), last.attn.qkv.weight.chunk(3)[1], last.attn.qkv.bias.chunk(3)[1]).float()
     return _as_maps(F.layer_norm(rows, rows.shape[-1:]), normalised)
 
 

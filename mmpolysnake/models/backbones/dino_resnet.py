@@ -1,5 +1,7 @@
 """A pyramid for small data sets: fine levels from a ResNet, coarse ones from a frozen DINOv2."""
 
+__lazy_modules__ = ['mmpolysnake.models.integer_blocks']  # it imports timm
+
 from collections.abc import Sequence
 
 import torch
@@ -9,6 +11,7 @@ from mmengine.model import BaseModule
 from torch import Tensor
 
 from .. import dino
+from ..integer_blocks import use_integers
 
 STRIDE = 16
 # Attention's cost is the square of the area, so a larger image is cut into tiles of at most this many cells a side.
@@ -32,6 +35,7 @@ class DinoResNet(BaseModule):
         super().__init__()
         self.weights, self.blocks = weights, blocks
         self.resnet = MODELS.build(resnet)
+        use_integers(self.resnet)
         self.dino = dino.build(model, cells=16)
         depth = len(self.dino.blocks)
         if blocks and list(blocks) != [block for block in range(depth) if block in blocks]:

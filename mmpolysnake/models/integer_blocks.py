@@ -1,0 +1,111 @@
+"""Blocks of a ViT and of a ResNet that multiply in bytes on a CPU.
+
+Each is the stock block on a GPU and wherever a gradient is wanted. Its parameters keep their names and full precision.
+"""
+
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import torch
+import torch.nn.functional as F
+from mmdet.models.backbones.resnet import BasicBlock
+from timm.layers import Mlp
+from timm.models.vision_transformer import Block
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from ..ops.integer_product import IntegerConvolution, IntegerLinear, normalise_to_bytes, to_bytes
+from ..precision import integer_bits, uses_bfloat16
+
+# Apart from the blocks, since packed weights can be neither copied nor pickled.
+_ROUNDED: WeakKeyDictionary[nn.Module, list[IntegerLinear]] = WeakKeyDictionary()
+
+
+class _InBytes(nn.Module):
+    """Keeps a block's rounded layers until its weights may have changed: by learning, by loading, or between modes."""
+
+    __getattr__: Any  # the stock block's layers, for mypy
+
+    def _round_layers(self, bits: int) -> list[IntegerLinear]:
+        raise NotImplementedError
+
+    def _forward_in_bytes(self, inputs: Tensor, *layers: IntegerLinear) -> Tensor:
+        raise NotImplementedError
+
+    def _is_learning(self, inputs: Tensor) -> bool:
+        return torch.is_grad_enabled() and any(each.requires_grad for each in (inputs, *self.parameters()))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not (bits := integer_bits(inputs.device)) or self._is_learning(inputs) or torch.jit.is_tracing():
+            _ROUNDED.pop(self, None)
+            return super().forward(inputs)
+        layers = _ROUNDED.get(self) or _ROUNDED.setdefault(self, self._round_layers(bits))
+        return self._forward_in_bytes(inputs, *layers)
+
+    def train(self, mode: bool = True) -> Self:
+        _ROUNDED.pop(self, None)
+        return super().train(mode)
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        _ROUNDED.pop(self, None)
+        super()._load_from_state_dict(*args, **kwargs)
+
+
+class IntegerViTBlock(_InBytes, Block):
+    def _round_layers(self, bits: int) -> list[IntegerLinear]:
+        def scaled(layer: nn.Linear, gain: Tensor) -> IntegerLinear:
+            return IntegerLinear(layer.weight * gain[:, None], layer.bias * gain, bits)
+
+        qkv, widen = (IntegerLinear(layer.weight, layer.bias, bits) for layer in (self.attn.qkv, self.mlp.fc1))
+        return [qkv, scaled(self.attn.proj, self.ls1.gamma), widen, scaled(self.mlp.fc2, self.ls2.gamma)]
+
+    def _attend(self, qkv: Tensor) -> Tensor:
+        """From (N, tokens, 3 * C) to (N, heads, tokens, C / heads)."""
+        heads = qkv.unflatten(2, (3, self.attn.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        if uses_bfloat16(qkv.device):  # where the fused attention is the slower
+            queries, keys, values = heads.bfloat16()
+            return (queries * self.attn.scale @ keys.mT).softmax(-1) @ values
+        return F.scaled_dot_product_attention(*heads)
+
+    def _forward_in_bytes(self, inputs: Tensor, *layers: IntegerLinear) -> Tensor:
+        (qkv, project, widen, narrow), tokens = layers, inputs.flatten(0, 1)
+        attended = self._attend(qkv(normalise_to_bytes(tokens, self.norm1)).unflatten(0, inputs.shape[:2]))
+        tokens = project(to_bytes(attended.transpose(1, 2).reshape(tokens.shape)), plus=tokens)
+        return narrow(widen.gelu_to_bytes(normalise_to_bytes(tokens, self.norm2)), plus=tokens).view(inputs.shape)
+
+
+class IntegerBasicBlock(_InBytes, BasicBlock):
+    def _pairs(self) -> list[tuple[Any, ...]]:
+        shortcut = [tuple(self.downsample)] if self.downsample else []
+        return [(self.conv1, self.norm1), (self.conv2, self.norm2), *shortcut]
+
+    def _is_learning(self, inputs: Tensor) -> bool:
+        return self.norm1.training or super()._is_learning(inputs)
+
+    def _round_layers(self, bits: int) -> list[IntegerLinear]:
+        def folded(conv: nn.Conv2d, norm: Any) -> IntegerLinear:
+            statistics = norm.running_mean, norm.running_var, norm.eps
+            weight, bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics, norm.weight, norm.bias)
+            return IntegerConvolution(weight, bias, bits, like=conv)
+
+        return [folded(*pair) for pair in self._pairs()]
+
+    def _forward_in_bytes(self, inputs: Tensor, *layers: IntegerLinear) -> Tensor:
+        (first, second, *shortcut), cells = layers, inputs.permute(0, 2, 3, 1)
+        rounded = to_bytes(cells)
+        result = second(to_bytes(first(rounded).relu_()), plus=shortcut[0](rounded) if shortcut else cells)
+        return result.relu_().permute(0, 3, 1, 2)
+
+
+def use_integers(model: nn.Module) -> None:
+    """Switch each block of DINOv2 that has a plain MLP, and each plain basic block of a ResNet."""
+    for block in model.modules():
+        if type(block) is Block and type(block.mlp) is Mlp:
+            block.__class__ = IntegerViTBlock
+        elif type(block) is BasicBlock and _is_plain(block):
+            block.__class__ = IntegerBasicBlock
+
+
+def _is_plain(block: Any) -> bool:
+    is_short = len(block.downsample or ()) <= 2  # a longer shortcut pools first
+    return is_short and type(block.conv1) is nn.Conv2d and type(block.norm1) is nn.BatchNorm2d
