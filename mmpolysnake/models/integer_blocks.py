@@ -43,7 +43,9 @@ class _InBytes(nn.Module):
         return self._forward_in_bytes(inputs, *layers)
 
     def train(self, mode: bool = True) -> Self:
-        _ROUNDED.pop(self, None)
+        # EMAHook swaps weights in unseen. A frozen block keeps its own, as a loop calls this at every step.
+        if any(each.requires_grad for each in self.parameters()):
+            _ROUNDED.pop(self, None)
         return super().train(mode)
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:

@@ -5,6 +5,7 @@ others, and an object's outline would depend on which objects share its batch. H
 """
 
 from collections.abc import Sequence
+from functools import cache
 from types import ModuleType
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _ONEDNN = torch.ops.onednn
 _TO_FLOAT32: tuple = (1.0, 0, torch.float32, 'none', [], '')  # no scale, zero or activation on the output
 
 
+@cache
 def _kernels() -> ModuleType:
     return load_kernels('rounding', torch.device('cpu'))
 

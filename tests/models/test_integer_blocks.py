@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -75,10 +76,20 @@ def test_new_weights_are_rounded_anew(kind, way):
         load_state_dict(block, other.state_dict())
     else:
         # As EMAHook swaps them in before a validation, or as an optimiser follows a gradient.
-        block.eval() if way == 'averaged' else block(inputs.clone().requires_grad_())
+        block.requires_grad_().eval() if way == 'averaged' else block.requires_grad_()(inputs)
+        block.requires_grad_(False)
         for old, new in zip(block.state_dict().values(), other.state_dict().values()):
             old.data.copy_(new)
     assert torch.equal(block(inputs), other(inputs)) and not torch.equal(block(inputs), before)
+
+
+@pytest.mark.parametrize('kind', KINDS)
+def test_a_frozen_block_is_rounded_once_in_a_run(kind):
+    _, block, inputs = example(kind)
+    with patch.object(block, '_round_layers', wraps=block._round_layers) as rounding:
+        for _ in range(3):
+            block.train().eval()(inputs)
+    assert rounding.call_count == 1
 
 
 @pytest.mark.parametrize('kind', KINDS)
