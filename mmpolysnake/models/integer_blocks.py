@@ -32,11 +32,11 @@ class _InBytes(nn.Module):
     def _forward_in_bytes(self, inputs: Tensor, *layers: IntegerLinear) -> Tensor:
         raise NotImplementedError
 
-    def _is_learning(self, inputs: Tensor) -> bool:
+    def _needs_floats(self, inputs: Tensor) -> bool:
         return torch.is_grad_enabled() and any(each.requires_grad for each in (inputs, *self.parameters()))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if not (bits := integer_bits(inputs.device)) or self._is_learning(inputs) or torch.jit.is_tracing():
+        if not (bits := integer_bits(inputs.device)) or self._needs_floats(inputs) or torch.jit.is_tracing():
             _ROUNDED.pop(self, None)
             return super().forward(inputs)
         layers = _ROUNDED.get(self) or _ROUNDED.setdefault(self, self._round_layers(bits))
@@ -81,8 +81,9 @@ class IntegerBasicBlock(_InBytes, BasicBlock):
         shortcut = [tuple(self.downsample)] if self.downsample else []
         return [(self.conv1, self.norm1), (self.conv2, self.norm2), *shortcut]
 
-    def _is_learning(self, inputs: Tensor) -> bool:
-        return self.norm1.training or super()._is_learning(inputs)
+    def _needs_floats(self, inputs: Tensor) -> bool:
+        is_fixed = all(isinstance(norm, nn.BatchNorm2d) and not norm.training for _, norm in self._pairs())
+        return not is_fixed or super()._needs_floats(inputs)
 
     def _round_layers(self, bits: int) -> list[IntegerLinear]:
         def folded(conv: nn.Conv2d, norm: Any) -> IntegerLinear:
@@ -110,4 +111,4 @@ def use_integers(model: nn.Module) -> None:
 
 def _is_plain(block: Any) -> bool:
     is_short = len(block.downsample or ()) <= 2  # a longer shortcut pools first
-    return is_short and type(block.conv1) is nn.Conv2d and type(block.norm1) is nn.BatchNorm2d
+    return is_short and type(block.conv1) is nn.Conv2d

@@ -8,8 +8,9 @@ import safetensors.torch
 import shapely
 import timm
 import torch
+from mmengine import MODELS, Config
 
-from mmpolysnake import precision
+from mmpolysnake import config_path, precision
 from mmpolysnake.models import dino
 from mmpolysnake.models.backbones import DinoResNet
 from mmpolysnake.models.guide import BoxGuide, DinoEncoder, encoders
@@ -80,6 +81,25 @@ def test_narrower_numbers_change_the_tokens_by_rounding_and_the_guides_key(sourc
     exact, key = encoder(crops), repr(encoder)
     monkeypatch.delenv(precision.FLOAT32_SWITCH)
     assert 0 < (encoder(crops) - exact).norm() < 0.05 * exact.norm() and repr(encoder) != key
+
+
+@pytest.mark.parametrize('in_bfloat16', [False, True])
+def test_every_level_of_the_default_backbone_is_rounded_a_little(source, monkeypatch, in_bfloat16):
+    monkeypatch.setattr(precision, '_cpu_has_quick_bfloat16', lambda: in_bfloat16)
+    if not precision._cpu_integer_bits():
+        pytest.skip('needs AVX2')
+    settings = Config.fromfile(config_path('guided/guided_dino-r18_fpn_small.py')).model.backbone
+    settings.merge(dict(weights=source[1], resnet=dict(init_cfg=None, zero_init_residual=False)))
+    with MODELS.switch_scope_and_registry('mmdet') as registry:
+        backbone, images = registry.build(settings), torch.randn(2, 3, 64, 96)
+    backbone.init_weights()
+    backbone.eval()
+    with torch.no_grad():
+        exact = backbone(images)
+        monkeypatch.delenv(precision.FLOAT32_SWITCH)
+        with precision.native_precision(images.device):
+            for level, wanted in zip(backbone(images), exact, strict=True):
+                assert 1e-3 < (level - wanted).norm() / wanted.norm() < 0.06
 
 
 def test_a_tiny_object_gets_fewer_patches_in_the_same_group(source):

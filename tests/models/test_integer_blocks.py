@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 import torch
+from mmcv.cnn import fuse_conv_bn
 from mmdet.models.backbones import ResNet
 from mmengine.runner import load_state_dict
 from timm.layers import SwiGLUPacked
@@ -125,6 +126,11 @@ def test_norms_in_training_keep_their_statistics():
 def test_an_unusual_resnet_block_stays_as_it_is(settings):
     (stock, block), inputs = twins(resnet(**settings).layer2[0]), torch.rand(2, 16, 8, 8)
     assert torch.equal(block(inputs), stock(inputs))
+
+
+def test_a_block_whose_norms_mmcv_has_fused_is_not_rounded():
+    stock, block, inputs = example('strided')
+    assert torch.equal(fuse_conv_bn(block)(inputs), fuse_conv_bn(stock)(inputs))
 
 
 def test_the_giant_dinos_block_stays_as_it_is():
