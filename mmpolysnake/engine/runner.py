@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ class PolySnakeRunner(Runner):
     - distributed and mixed-precision training work on CPUs too.
     """
 
+    _free_from = 0.0  # when the next run in this process may start
     _is_starting_to_train = False
     _load_from: str | None
     _resume: bool
@@ -64,7 +66,10 @@ class PolySnakeRunner(Runner):
 
     def setup_env(self, env_cfg: dict) -> None:
         cpu_training.start_process_group(self.launcher)
+        # MMEngine names a run by its second, and would hand a namesake the earlier run's scope, log and counters.
+        time.sleep(max(PolySnakeRunner._free_from - time.monotonic(), 0))
         super().setup_env(env_cfg)
+        PolySnakeRunner._free_from = time.monotonic() + 1
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         if self.distributed and not torch.cuda.is_available():

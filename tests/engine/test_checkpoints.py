@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torch
 from helpers import DATA, load
 from mmengine.config import Config
 from mmengine.logging import HistoryBuffer
-from mmengine.registry import MODELS
+from mmengine.registry import MODELS, DefaultScope
 
 from mmpolysnake.apis import fit
 from mmpolysnake.apis.inference import outline_boxes
@@ -186,3 +187,13 @@ def test_only_the_first_rank_writes_a_tests_scores(mask_run, tmp_path, rank):
     runner = PolySnakeRunner.from_cfg(cfg)
     runner._rank = rank
     assert runner.test() and len(list(tmp_path.glob('*/*.json'))) == (rank == 0)
+
+
+def test_runs_that_start_together_share_no_scope_log_or_counters(box_run, mask_run, tmp_path):
+    runners = []
+    for number, (run, scope) in enumerate([(box_run, 'mmdet'), (mask_run, 'mmseg')] * 2):
+        cfg = Config.fromfile(run / 'config.py')
+        cfg.work_dir = str(tmp_path / str(number))
+        runners.append(PolySnakeRunner.from_cfg(cfg))
+        assert DefaultScope.get_current_instance().scope_name == scope and list(Path(cfg.work_dir).glob('*/*.log'))
+    assert len({id(runner.message_hub) for runner in runners}) == 4
