@@ -10,22 +10,34 @@ from mmengine.model.efficient_conv_bn_eval import efficient_conv_bn_eval_forward
 from torch import Tensor, nn
 
 
+def norms_and_convs(block: Any, depth: int) -> list[tuple[Any, Any]]:
+    """Those of a ResNet block's main path, then its shortcut's if it has any."""
+    main = [(getattr(block, f'norm{n}'), getattr(block, f'conv{n}')) for n in range(1, depth + 1)]
+    return [*main, tuple(block.downsample)[::-1]] if block.downsample else main
+
+
+def can_fold(pairs: list[tuple[Any, Any]]) -> bool:
+    return all(isinstance(norm, nn.BatchNorm2d) and not norm.training for norm, _ in pairs)
+
+
+def has_plain_shortcut(block: Any) -> bool:
+    return len(block.downsample or ()) <= 2  # a longer one pools first
+
+
 class FoldingBottleneck(Bottleneck):
     """It is MMDetection's own block while its norms learn, and on a GPU, where folding only adds launches."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        pairs = [(self.norm1, self.conv1), (self.norm2, self.conv2), (self.norm3, self.conv3)]
-        shortcut = [tuple(self.downsample)[::-1]] if self.downsample else []
-        is_fixed = all(isinstance(norm, nn.BatchNorm2d) and not norm.training for norm, _ in pairs + shortcut)
-        if not (is_fixed and maps.is_cpu):
+        pairs = norms_and_convs(self, 3)
+        if not (can_fold(pairs) and maps.is_cpu):
             return super().forward(maps)
         result = folded(*pairs[2], folded(*pairs[1], folded(*pairs[0], maps).relu_()).relu_())
-        return result.add_(folded(*shortcut[0], maps) if shortcut else maps).relu_()
+        return result.add_(folded(*pairs[3], maps) if self.downsample else maps).relu_()
 
 
 def _is_plain(block: Any) -> bool:
     extras = (block.with_cp, block.with_plugins, block.with_dcn, block.conv_cfg)
-    return not any(extras) and len(block.downsample or ()) <= 2  # a longer shortcut pools first
+    return not any(extras) and has_plain_shortcut(block)
 
 
 def fold_norms(model: nn.Module) -> None:

@@ -16,6 +16,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from ..ops.integer_product import IntegerConvolution, IntegerLinear, normalise_to_bytes, to_bytes
 from ..precision import integer_bits, uses_bfloat16
+from .folded_norms import can_fold, has_plain_shortcut, norms_and_convs
 
 # Apart from the blocks, since packed weights can be neither copied nor pickled.
 _ROUNDED: WeakKeyDictionary[nn.Module, list[IntegerLinear]] = WeakKeyDictionary()
@@ -77,21 +78,16 @@ class IntegerViTBlock(_InBytes, Block):
 
 
 class IntegerBasicBlock(_InBytes, BasicBlock):
-    def _pairs(self) -> list[tuple[Any, ...]]:
-        shortcut = [tuple(self.downsample)] if self.downsample else []
-        return [(self.conv1, self.norm1), (self.conv2, self.norm2), *shortcut]
-
     def _needs_floats(self, inputs: Tensor) -> bool:
-        is_fixed = all(isinstance(norm, nn.BatchNorm2d) and not norm.training for _, norm in self._pairs())
-        return not is_fixed or super()._needs_floats(inputs)
+        return not can_fold(norms_and_convs(self, 2)) or super()._needs_floats(inputs)
 
     def _round_layers(self, bits: int) -> list[IntegerLinear]:
-        def folded(conv: nn.Conv2d, norm: Any) -> IntegerLinear:
+        def folded(norm: Any, conv: nn.Conv2d) -> IntegerLinear:
             statistics = norm.running_mean, norm.running_var, norm.eps
             weight, bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics, norm.weight, norm.bias)
             return IntegerConvolution(weight, bias, bits, like=conv)
 
-        return [folded(*pair) for pair in self._pairs()]
+        return [folded(*pair) for pair in norms_and_convs(self, 2)]
 
     def _forward_in_bytes(self, inputs: Tensor, *layers: IntegerLinear) -> Tensor:
         (first, second, *shortcut), cells = layers, inputs.permute(0, 2, 3, 1)
@@ -105,10 +101,5 @@ def use_integers(model: nn.Module) -> None:
     for block in model.modules():
         if type(block) is Block and type(block.mlp) is Mlp:
             block.__class__ = IntegerViTBlock
-        elif type(block) is BasicBlock and _is_plain(block):
+        elif type(block) is BasicBlock and type(block.conv1) is nn.Conv2d and has_plain_shortcut(block):
             block.__class__ = IntegerBasicBlock
-
-
-def _is_plain(block: Any) -> bool:
-    is_short = len(block.downsample or ()) <= 2  # a longer shortcut pools first
-    return is_short and type(block.conv1) is nn.Conv2d
