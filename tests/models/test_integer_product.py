@@ -77,11 +77,11 @@ def test_the_largest_products_do_not_overflow(instructions):
     script = """
 import torch
 from mmpolysnake.ops.integer_product import IntegerConvolution, IntegerLinear, safe_bits, to_bytes
-weight = torch.tensor([1.0, -1.0]).repeat(192)[:, None].repeat(1, 1152)
+weight = torch.tensor([1.0, -1.0]).repeat(192)[:, None].repeat(1, 1536)
 linear = IntegerLinear(weight, torch.zeros(384), safe_bits())
-conv = IntegerConvolution(weight.view(384, 128, 3, 3), torch.zeros(384), safe_bits(), torch.nn.Conv2d(128, 384, 3))
+conv = IntegerConvolution(weight.view(384, 384, 2, 2), torch.zeros(384), safe_bits(), torch.nn.Conv2d(384, 384, 2))
 for count in (1, 261):
-    for found in (linear(to_bytes(torch.ones(count, 1152))), conv(to_bytes(torch.ones(count, 3, 3, 128)))[:, 0, 0]):
+    for found in (linear(to_bytes(torch.ones(count, 1536))), conv(to_bytes(torch.ones(count, 2, 2, 384)))[:, 0, 0]):
         torch.testing.assert_close(found, weight.sum(1).expand(count, -1))
 """
     subprocess.run([sys.executable, '-c', script], env=os.environ | {'ONEDNN_MAX_CPU_ISA': instructions}, check=True)
