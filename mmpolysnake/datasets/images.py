@@ -9,12 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..errors import InputError
+from .depth import to_8_bits
+from .orientation import comes_upright, orientation_of, stored_size, turned
+from .tiffs import read_tiff
 
 SUFFIXES = {'.bmp', '.jpeg', '.jpg', '.png', '.tif', '.tiff', '.webp'}
 MAX_PIXELS = 150_000_000
@@ -29,17 +33,28 @@ def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
     )
 
 
+def _open(path: Path) -> Image.Image:
+    source = (
+        io.BytesIO(base64.b64decode(json.loads(path.read_bytes())['imageData'])) if path.suffix == '.json' else path
+    )
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter('ignore', Image.DecompressionBombWarning)
+            return Image.open(source)
+    except UnidentifiedImageError:
+        if path.suffix.lower() not in ('.tif', '.tiff'):
+            raise
+    values, orientation = read_tiff(path, MAX_PIXELS)
+    image = Image.fromarray(to_8_bits(values) if values.ndim == 3 else values.astype(np.float32))
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    return image
+
+
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
     """Open an image, or the one embedded in a LabelMe file. Whatever fails inside is reported with its name."""
     try:
-        source = (
-            io.BytesIO(base64.b64decode(json.loads(path.read_bytes())['imageData'])) if path.suffix == '.json' else path
-        )
-        with warnings.catch_warnings():
-            warnings.simplefilter('ignore', Image.DecompressionBombWarning)
-            image = Image.open(source)
-        with image:
+        with _open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -66,10 +81,10 @@ class ImageFile:
 
     def _frame(self, image: Image.Image) -> tuple[tuple[int, int], bool]:
         """The labels' (width, height), and whether they were drawn with the EXIF rotation applied."""
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        views = {False: image.size}
-        if orientation in range(2, 9):
-            views[True] = image.size[::-1] if orientation > 4 else image.size
+        orientation, stored = orientation_of(image), stored_size(image)
+        views = {False: stored}
+        if orientation > 1:
+            views[True] = stored[::-1] if orientation > 4 else stored
         if self.size is None:
             return views[turn := len(views) == 2 and self.exif != 'ignore'], turn
         # A resized copy keeps the aspect, give or take a pixel of rounding.
@@ -94,7 +109,7 @@ class ImageFile:
         """Raise what :meth:`read` would, at less cost. Returns the size of the pixels as stored."""
         with open_image(self.path) as image:
             self._frame(image)
-            stored = image.size
+            stored = stored_size(image)
             image.draft(None, (1, 1))
             image.load()
         return stored
@@ -102,25 +117,38 @@ class ImageFile:
     def is_plain(self) -> bool:
         """Whether any other program would see this file in the labels' frame."""
         with open_image(self.path) as image:
-            upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            upright = orientation_of(image) == 1
             return upright and self.path.suffix != '.json' and self._frame(image)[0] == image.size
 
     def read(self) -> np.ndarray:
         """(h, w, 3) uint8 BGR, as OpenMMLab's pipelines expect."""
         with open_image(self.path) as image:
+            colours, orientation = deep_colours(image), orientation_of(image)
             size, turn = self._frame(image)
-            pixels = _to_bgr(ImageOps.exif_transpose(image) if turn else image)
+            pixels = _to_bgr(image) if colours is None else to_8_bits(colours)
+            if turn != (colours is None and comes_upright(image)):
+                pixels = turned(pixels, orientation, back=not turn)
         return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
+def deep_colours(image: Any) -> np.ndarray | None:
+    """(h, w, 3) BGR as stored, if each has 16 bits: Pillow keeps only the upper 8. Ask before anything loads it."""
+    if image.mode not in ('RGB', 'RGBA'):
+        return None
+    if image.format == 'TIFF' and 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ()):
+        image.fp.seek(0)
+        return read_tiff(image.fp, MAX_PIXELS)[0][..., ::-1]
+    if image.format == 'PNG' and image.tile[0].args.endswith(';16B'):
+        image.fp.seek(0)
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        return cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), flags)  # None if damaged; Pillow then says why
+    return None
+
+
 def _to_bgr(image: Image.Image) -> np.ndarray:
-    if image.mode[0] not in 'IF':
-        return cv2.cvtColor(np.asarray(image if image.mode == 'RGB' else image.convert('RGB')), cv2.COLOR_RGB2BGR)
-    # Pillow would clip deep grey at 255. Cameras often fill only 12 of the 16 bits.
-    grey = np.nan_to_num(np.asarray(image, np.float32))
-    peak = float(grey.max())
-    white = next((level for level in (1, 255, 4095, 65535) if peak <= level), peak)
-    return cv2.cvtColor((grey * (255 / white)).clip(0, 255).round().astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    if image.mode[0] in 'IF':
+        return cv2.cvtColor(to_8_bits(np.asarray(image)), cv2.COLOR_GRAY2BGR)
+    return cv2.cvtColor(np.asarray(image if image.mode == 'RGB' else image.convert('RGB')), cv2.COLOR_RGB2BGR)
 
 
 def cut_out(image: np.ndarray, region: Sequence[float] | np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import InputError
-from .images import open_image
+from .images import deep_colours, open_image
 
 IGNORE = 255
 # A pixel's key is its grey level or palette index or, for a colour that is not grey, 0xRRGGBB plus this.
@@ -35,6 +35,10 @@ def keys_of(image: Image.Image, path: Path, by_index: bool) -> np.ndarray:
         if values.min() < 0 or (values.dtype.kind == 'f' and (values != values.round()).any()):
             raise InputError(f'{path} holds negative or fractional values, which are no class numbers')
         return values if values.dtype == np.uint8 else values.astype(np.int32)
+    if image.format is None:  # open_image has scaled it by its own range, so its colours differ from other masks'
+        raise InputError(f'{path} holds colours in floats or in more than 16 bits; save it as grey, or with 8 bits')
+    if (colours := deep_colours(image)) is not None and 0 < colours.max() <= 255:  # Pillow would see only black
+        return colour_keys(cv2.cvtColor(colours.astype(np.uint8), cv2.COLOR_BGR2RGBA))
     return colour_keys(np.asarray(image.convert('RGBA')))
 
 

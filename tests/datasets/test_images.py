@@ -1,12 +1,15 @@
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 
 from mmpolysnake.datasets import images
 from mmpolysnake.datasets.images import ImageFile, cut_out
 from mmpolysnake.errors import InputError
 
 GREY = np.tile(np.linspace(0, 255, 40).astype(np.uint8), (30, 1))
+RGB = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
 
 
 @pytest.mark.parametrize(
@@ -21,6 +24,116 @@ GREY = np.tile(np.linspace(0, 255, 40).astype(np.uint8), (30, 1))
 def test_every_mode_gives_the_same_pixels(tmp_path, name, picture):
     picture.save(tmp_path / name)
     np.testing.assert_allclose(ImageFile(tmp_path / name).read(), np.dstack([GREY] * 3), atol=1)
+
+
+def by_opencv(path, rgb):
+    assert cv2.imwrite(str(path), rgb[..., ::-1] if rgb.ndim == 3 else rgb)
+
+
+def as_planes(path, rgb):
+    tifffile.imwrite(path, np.moveaxis(rgb, -1, 0), photometric='rgb', planarconfig='separate', compression='lzw')
+
+
+def as_bands(path, rgb):
+    tifffile.imwrite(path, rgb, photometric='minisblack', planarconfig='contig', byteorder='>', tile=(16, 16))
+
+
+def with_alpha(path, rgb):
+    assert cv2.imwrite(str(path), np.dstack([rgb[..., ::-1], np.full(rgb.shape[:2], 65535, rgb.dtype)]))
+
+
+@pytest.mark.parametrize('bits', [8, 10, 12, 14, 16])
+@pytest.mark.parametrize(
+    'name, write, clean',
+    [
+        *((name, by_opencv, clean) for name in ('a.png', 'a.tif') for clean in (GREY, RGB)),
+        *(('a.tif', write, RGB) for write in (as_planes, as_bands, with_alpha)),
+        ('a.png', with_alpha, RGB),
+    ],
+)
+def test_a_camera_may_fill_only_some_of_16_bits(tmp_path, name, write, clean, bits):
+    write(tmp_path / name, (clean / 255 * (2**bits - 1)).round().astype(np.uint16))
+    assert (ImageFile(tmp_path / name).read()[..., ::-1] == np.atleast_3d(clean)).all()
+
+
+@pytest.mark.parametrize('clean', [GREY, RGB], ids=['grey', 'rgb'])
+@pytest.mark.parametrize('dtype, white', [('f2', 1), ('f4', 1), ('f4', 255), ('f8', 1), ('i4', 4095), ('i8', 255)])
+def test_arrays_saved_as_tiff(tmp_path, clean, dtype, white):
+    tifffile.imwrite(tmp_path / 'a.tif', (clean * (white / 255)).astype(dtype), photometric='rgb' * (clean is RGB) or 1)
+    assert ImageFile(tmp_path / 'a.tif').verify() == (40, 30)
+    assert (ImageFile(tmp_path / 'a.tif').read()[..., ::-1] == np.atleast_3d(clean)).all()
+
+
+@pytest.mark.parametrize('gain', [1, 257])
+def test_a_dark_picture_that_was_widened_stays_as_it_was(tmp_path, gain):
+    by_opencv(tmp_path / 'a.png', (RGB // 8).astype(np.uint16) * gain)
+    assert (ImageFile(tmp_path / 'a.png').read()[..., ::-1] == RGB // 8).all()
+
+
+@pytest.mark.parametrize(
+    'dtype, low, high, stray',
+    [
+        pytest.param('f4', -0.01, 1.02, np.nan, id='floats that overshoot'),
+        pytest.param('f4', -2.5, 3.5, np.inf, id='standardised'),
+        pytest.param('f4', 0, 0.02, 0, id='faint floats'),
+        pytest.param('f4', 200, 310, -3.4e38, id='heights, with a mark for no data'),
+        pytest.param('i2', -1000, 400, -3024, id='CT'),
+        pytest.param('u2', 29000, 30500, 0, id='thermal'),
+        pytest.param('u2', 0, 4200, 4200, id='just over 12 bits'),
+        pytest.param('u2', 100, 1500, 65535, id='a hot pixel'),
+    ],
+)
+def test_measurements_keep_their_contrast(tmp_path, dtype, low, high, stray):
+    shares = np.random.default_rng(0).random((60, 80))
+    values = (low + shares * (high - low)).astype(dtype)
+    values[0, 0] = stray
+    tifffile.imwrite(tmp_path / 'a.tif', values)
+    np.testing.assert_allclose(ImageFile(tmp_path / 'a.tif').read()[1:, :, 0], 255 * shares[1:], atol=1.5)
+
+
+@pytest.mark.parametrize('value, expected', [(0, 0), (np.nan, 0), (-5, 0), (0.2, 51), (1e9, 255)])
+def test_a_blank_picture(tmp_path, value, expected):
+    tifffile.imwrite(tmp_path / 'a.tif', np.full((30, 40), value, np.float32))
+    assert (ImageFile(tmp_path / 'a.tif').read() == expected).all()
+
+
+def test_a_thin_line_in_a_large_drawing_is_kept(tmp_path):
+    drawing = np.zeros((1000, 1000), np.float32)
+    drawing[1], drawing[3] = 100, 200
+    tifffile.imwrite(tmp_path / 'a.tif', drawing)
+    assert (ImageFile(tmp_path / 'a.tif').read()[..., 0] == drawing).all()
+
+
+@pytest.mark.parametrize('channels', [2, 5])
+def test_other_channels_are_refused(tmp_path, channels):
+    as_bands(tmp_path / 'a.tif', np.ones((30, 40, channels), np.float32))
+    with pytest.raises(InputError, match=f'a.tif has {channels} channels'):
+        ImageFile(tmp_path / 'a.tif').verify()
+
+
+@pytest.mark.parametrize('name, dtype', [('a.png', 'u2'), ('a.tif', 'u2'), ('a.tif', 'f4')])
+@pytest.mark.parametrize('kept', [0, 6, 100, 3000])
+def test_a_truncated_deep_image_is_named(tmp_path, name, dtype, kept):
+    by_opencv(tmp_path / name, RGB.astype(dtype) * 16)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:kept])
+    for call in (ImageFile.verify, ImageFile.read):
+        with pytest.raises(InputError, match=f'{name} is truncated'):
+            call(ImageFile(tmp_path / name))
+
+
+@pytest.mark.parametrize('orientation', range(1, 9))
+@pytest.mark.parametrize('name, dtype', [('a.png', 'u1'), ('a.tif', 'u1'), ('a.tif', 'u2'), ('a.tif', 'f8')])
+def test_every_orientation_can_be_followed_or_ignored(tmp_path, name, dtype, orientation):
+    picture, path = Image.fromarray(RGB), tmp_path / name
+    picture.getexif()[0x0112] = orientation
+    if name == 'a.png':
+        picture.save(path, exif=picture.getexif())
+    else:
+        tifffile.imwrite(path, RGB.astype(dtype), photometric='rgb', extratags=[(0x0112, 'H', 1, orientation)])
+    for exif, expected in [('apply', np.asarray(ImageOps.exif_transpose(picture))), ('ignore', RGB)]:
+        for size in (None, expected.shape[1::-1]):
+            assert ImageFile(path, size, exif).frame_size() == expected.shape[1::-1]
+            assert (ImageFile(path, size, exif).read()[..., ::-1] == expected).all()
 
 
 def rotated(path, orientation):
@@ -54,6 +167,9 @@ def test_the_pixel_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(images, 'MAX_PIXELS', 1000)
     with pytest.raises(InputError, match='over the limit'):
         ImageFile(rotated(tmp_path / 'a.png', 1)).frame_size()
+    tifffile.imwrite(tmp_path / 'a.tif', GREY / 255)
+    with pytest.raises(InputError, match='over the limit'):
+        ImageFile(tmp_path / 'a.tif').frame_size()
 
 
 @pytest.mark.parametrize('size', [(12, 9), (200, 70)])

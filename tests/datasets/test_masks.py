@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from helpers import write_image
 from PIL import Image
 
@@ -37,7 +38,11 @@ def read_back(root, *masks, suffix='.png', names=None):
     (root / 'masks').mkdir()
     for index, mask in enumerate(masks):
         write_image(root / f'images/{index}.jpg')
-        (mask if isinstance(mask, Image.Image) else Image.fromarray(mask)).save(root / f'masks/{index}{suffix}')
+        path = root / f'masks/{index}{suffix}'
+        if suffix == '.tif':
+            tifffile.imwrite(path, mask, photometric='rgb' if mask.ndim == 3 else 'minisblack')
+        else:
+            (mask if isinstance(mask, Image.Image) else Image.fromarray(mask)).save(path)
     if names:
         (root / 'classes.json').write_text(names)
     code = code_of(folder := read_mask_split(root, 'train'))
@@ -52,6 +57,20 @@ def test_every_spelling_of_a_binary_mask(tmp_path, spelling):
 
 def test_spellings_may_be_mixed(tmp_path):
     assert (read_back(tmp_path, *(each for name, each in SPELLINGS.items() if name != '16 bits'))[1] == MASK).all()
+
+
+@pytest.mark.parametrize(
+    'mask',
+    [TWO.astype(np.int64), TWO.astype(np.float64), *(COLOURS[TWO].astype(np.uint16) * gain for gain in (1, 257))],
+    ids=['int64', 'float64', 'colours in the lower 8 of 16 bits', '16-bit colours'],
+)
+def test_an_array_saved_as_tiff(tmp_path, mask):
+    assert (read_back(tmp_path, mask, suffix='.tif')[1] == TWO).all()
+
+
+def test_colours_in_floats_are_refused(tmp_path):
+    with pytest.raises(InputError, match='0.tif holds colours in floats'):
+        read_back(tmp_path, COLOURS[TWO] / 255, suffix='.tif')
 
 
 def test_a_clean_jpeg(tmp_path):
