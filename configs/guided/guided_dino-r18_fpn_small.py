@@ -2,6 +2,7 @@
 _base_ = './guided_r18_fpn_small.py'
 
 model = dict(
+    data_preprocessor=dict(type='ContrastPreprocessor'),
     backbone=dict(
         _delete_=True,
         type='DinoResNet',

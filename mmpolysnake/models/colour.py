@@ -1,4 +1,4 @@
-"""Colour conversion on any device."""
+"""Colour conversion and contrast, on any device."""
 
 import torch
 from torch import Tensor
@@ -9,11 +9,26 @@ _TO_XYZ = (
     / torch.tensor([[0.95047], [1.0], [1.08883]])
 ).tolist()
 _RGB_KNEE, _XYZ_KNEE = 0.04045, 0.008856
+MAX_GAIN = 6.0  # past this, 8 bits hold little but noise
+MID_GREY = 0.47
 
 
 def _power(values: Tensor, exponent: float) -> Tensor:
     """In place, for positive values. On a CPU it is several times quicker than ``pow``."""
     return values.log_().mul_(exponent).exp_()
+
+
+def raise_contrast(rgb: Tensor, deviation: float) -> Tensor:
+    """Stretch (N, 3, h, w) images in 0..1 toward this standard deviation, if theirs is less, and toward mid grey.
+
+    Nothing is clipped, so a small object on a plain background keeps its colours apart.
+    """
+    variances, means = torch.var_mean(rgb, (2, 3), correction=0, keepdim=True)
+    low, high = rgb.amin((2, 3), keepdim=True), rgb.amax((2, 3), keepdim=True)
+    wanted = deviation / variances.mean(1, keepdim=True).sqrt().clamp(min=1e-6)
+    gain = torch.minimum(wanted, 1 / (high - low).amax(1, keepdim=True)).clamp(1, MAX_GAIN)
+    offsets = means * (1 - gain) + (MID_GREY - means.mean(1, keepdim=True)) * (1 - 1 / gain)
+    return torch.addcmul(offsets.clamp(-low * gain, 1 - high * gain), rgb, gain)
 
 
 @torch.no_grad()

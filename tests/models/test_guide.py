@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -30,6 +31,20 @@ def test_the_guide_finds_objects_from_boxes(scenes):
     ]
     ours, ellipses = np.mean(ious, 0)
     assert ours > 0.8 and ellipses < 0.65
+
+
+@pytest.mark.parametrize('black', [0, 150], ids=['dim', 'hazy'])
+def test_the_guide_does_better_on_faint_images_for_stretching_them(scenes, tmp_path, black):
+    faint = shutil.copytree(scenes, tmp_path / 'faint')
+    for path in faint.glob('images/*'):
+        cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) // 6 + black)
+    truths = json.loads((scenes / 'objects.json').read_text())['annotations']
+
+    def iou(**guide):
+        pairs = zip(guided(faint / 'boxes.json', guide), truths, strict=True)
+        return np.mean([mask_iou(found['mask'], truth['segmentation'], (128, 128)) for found, truth in pairs])
+
+    assert iou() > iou(min_contrast=0) + 0.04
 
 
 @pytest.mark.parametrize('width', [1, 3])

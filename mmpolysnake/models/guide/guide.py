@@ -14,7 +14,7 @@ from ...segmentations import draw_parts, to_parts, trace
 from ...side_by_side import side_by_side
 from ...version import __version__
 from ..cells import OBJECTS_PER_PASS, ROUNDS, THRESHOLD, likeness_of, per_cell, reach_every_line, score_cells
-from ..colour import rgb_to_lab
+from ..colour import raise_contrast, rgb_to_lab
 from ..edges import follow_edges
 from .correction import correction
 
@@ -39,6 +39,7 @@ class BoxGuide(nn.Module):
         class_weight: The share of the class's regression in a cell's score.
         pixel_rounds: Rounds of the fine stage.
         tight_boxes: Whether to count on an object reaching every row and column of its box.
+        min_contrast: A crop whose standard deviation, on a scale of 0 to 1, is less is stretched toward this.
     """
 
     in_box: Tensor
@@ -51,17 +52,18 @@ class BoxGuide(nn.Module):
         class_weight: float = 0.4,
         pixel_rounds: int = 2,
         tight_boxes: bool = True,
+        min_contrast: float = 0.21,
     ) -> None:
         super().__init__()
         self.encoder = MODELS.build(encoder)
         self.threshold, self.cell_rounds, self.class_weight = threshold, cell_rounds, class_weight
-        self.pixel_rounds, self.tight_boxes = pixel_rounds, tight_boxes
+        self.pixel_rounds, self.tight_boxes, self.min_contrast = pixel_rounds, tight_boxes, min_contrast
         self.register_buffer('in_box', _fill([[MARGIN, MARGIN, SIDE - MARGIN, SIDE - MARGIN]]), persistent=False)
 
     def fingerprint(self) -> str:
         """Everything about the guide that its outlines depend on."""
         settings = (self.threshold, self.cell_rounds, self.class_weight, self.pixel_rounds, self.tight_boxes)
-        return repr((__version__, type(self.encoder).__name__, self.encoder.extra_repr(), settings))
+        return repr((__version__, type(self.encoder).__name__, self.encoder.extra_repr(), settings, self.min_contrast))
 
     @torch.no_grad()
     def outline(self, objects: Iterable[dict]) -> list[list[np.ndarray]]:
@@ -106,7 +108,7 @@ class BoxGuide(nn.Module):
 
         def crop(side: int) -> Tensor:
             pixels = torch.from_numpy(cut_out(image, region, (side, side))).to(self.in_box)
-            return pixels.flip(2).permute(2, 0, 1)[None] / 255
+            return raise_contrast(pixels.flip(2).permute(2, 0, 1)[None] / 255, self.min_contrast)
 
         truth = np.zeros((SIDE, SIDE), bool)
         if parts := to_parts(target['mask'] or []):
