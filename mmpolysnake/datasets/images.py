@@ -117,8 +117,8 @@ class ImageFile:
     def is_plain(self) -> bool:
         """Whether any other program would see this file in the labels' frame."""
         with open_image(self.path) as image:
-            upright = orientation_of(image) == 1
-            return upright and self.path.suffix != '.json' and self._frame(image)[0] == image.size
+            is_common = image.format is not None and self.path.suffix != '.json'
+            return is_common and orientation_of(image) == 1 and self._frame(image)[0] == image.size
 
     def read(self) -> np.ndarray:
         """(h, w, 3) uint8 BGR, as OpenMMLab's pipelines expect."""

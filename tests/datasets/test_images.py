@@ -97,6 +97,12 @@ def test_a_blank_picture(tmp_path, value, expected):
     assert (ImageFile(tmp_path / 'a.tif').read() == expected).all()
 
 
+def test_a_tiff_that_few_programs_read_is_not_plain(tmp_path):
+    for dtype in ('u2', 'f8'):
+        tifffile.imwrite(tmp_path / 'a.tif', GREY.astype(dtype))
+        assert ImageFile(tmp_path / 'a.tif').is_plain() == (dtype == 'u2')
+
+
 def test_a_thin_line_in_a_large_drawing_is_kept(tmp_path):
     drawing = np.zeros((1000, 1000), np.float32)
     drawing[1], drawing[3] = 100, 200
