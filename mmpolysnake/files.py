@@ -1,4 +1,4 @@
-"""Writing that leaves a whole result or none."""
+"""Listing files, and writing that leaves a whole result or none."""
 
 import os
 import shutil
@@ -34,3 +34,22 @@ def remove_partials(folder: Path, pattern: str) -> None:
 def write_text(path: str | Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding='utf-8')
+
+
+def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
+    """The files under a folder, sorted, without the hidden ones that operating systems and editors leave.
+
+    Links to folders are followed last, and not upward. So each folder is listed once, by its own name if it lies here.
+    """
+    found, roots, seen = [], [folder], set(folder.resolve().parents)
+    for root in roots:
+        for parent, folders, names in root.walk():
+            is_new = parent.resolve() not in seen
+            seen.add(parent.resolve())
+            folders[:] = sorted(name for name in folders if is_new and name[0] != '.')
+            for path in (parent / name for name in sorted(names) if is_new and name[0] != '.'):
+                if path.suffix.lower() in suffixes:
+                    found.append(path)
+                elif os.path.isdir(path):
+                    roots.append(path)
+    return sorted(found)

@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 
 from ..datasets import audit
-from ..datasets.images import SUFFIXES, ImageFile, visible_files
+from ..datasets.images import SUFFIXES, ImageFile
 from ..datasets.labels import Labels
 from ..datasets.readers.common import outlined
 from ..errors import InputError
+from ..files import visible_files
 from ..geometry import simplify
 from ..visualization.overlays import Shape, overlay, save
 from . import writers

@@ -10,9 +10,9 @@ from PIL import Image
 from scipy import ndimage
 
 from ..errors import InputError
-from ..files import atomic
+from ..files import atomic, visible_files
 from ..segmentations import draw_parts
-from .images import SUFFIXES, ImageFile, open_image, visible_files
+from .images import SUFFIXES, ImageFile, open_image
 from .readers.common import number, read_text, split_of
 
 CITYSCAPES_CLASSES = {
@@ -63,7 +63,7 @@ def cityscapes_objects(root: Path, context: float = 0.0) -> Iterator[Sample]:
 
 
 def vaihingen(root: Path) -> Iterator[Sample]:
-    for index, path in enumerate(sorted(root.rglob('building_[0-9]*.tif'))):
+    for index, path in enumerate(each for each in visible_files(root, {'.tif'}) if each.match('building_[0-9]*')):
         mask = _mask(path.with_name(path.name.replace('building_', 'building_mask_')))
         yield Sample('train' if index < VAIHINGEN_TRAINING_IMAGES else 'test', path.stem, _image(path), mask)
 

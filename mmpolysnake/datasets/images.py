@@ -24,15 +24,6 @@ SUFFIXES = {'.bmp', '.jpeg', '.jpg', '.png', '.tif', '.tiff', '.webp'}
 MAX_PIXELS = 150_000_000
 
 
-def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
-    """The files under a folder, sorted, without the hidden ones that operating systems and editors leave."""
-    return sorted(
-        path
-        for path in folder.rglob('*')
-        if path.suffix.lower() in suffixes and not any(part[0] == '.' for part in path.relative_to(folder).parts)
-    )
-
-
 def _open(path: Path) -> Image.Image:
     source = (
         io.BytesIO(base64.b64decode(json.loads(path.read_bytes())['imageData'])) if path.suffix == '.json' else path

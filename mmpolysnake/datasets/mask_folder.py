@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError, name_some
+from ..files import visible_files
 from . import audit
-from .images import SUFFIXES, ImageFile, open_image, visible_files
+from .images import SUFFIXES, ImageFile, open_image
 from .mask_survey import infer_code
 from .masks import MaskCode
 from .readers import choose_split

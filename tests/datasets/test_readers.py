@@ -200,3 +200,9 @@ def test_a_file_that_cannot_be_read(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_splits(tmp_path / name)
+
+
+def test_a_split_may_be_a_link(tmp_path):
+    labelme(tmp_path / 'elsewhere', 'plain'), labelme(tmp_path / 'set/val', 'plain')
+    (tmp_path / 'set/train').symlink_to('../elsewhere')
+    assert {name: len(labels.files) for name, labels in read_splits(tmp_path / 'set').items()} == dict(train=1, val=1)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError, name_some
-from ..images import visible_files
+from ...files import visible_files
 from ..labels import Labels
 from . import coco, labelme, voc, yolo
 from .common import Sketch, assemble, read_json, split_of

@@ -8,8 +8,9 @@ import numpy as np
 import yaml
 
 from ...errors import InputError, name_some
+from ...files import visible_files
 from .. import images as image_files
-from ..images import ImageFile, visible_files
+from ..images import ImageFile
 from ..labels import Labels
 from .common import Sketch, assemble, boxed, locate, number, outlined, read_text
 
