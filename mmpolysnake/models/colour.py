@@ -23,12 +23,14 @@ def raise_contrast(rgb: Tensor, deviation: float) -> Tensor:
 
     Nothing is clipped, so a small object on a plain background keeps its colours apart.
     """
-    variances, means = torch.var_mean(rgb, (2, 3), correction=0, keepdim=True)
+    rgb = rgb.contiguous()  # on a CPU, interleaved channels are slow to reduce, and so is torch's own variance
+    means = rgb.mean((2, 3), keepdim=True)
+    variance = (rgb - means).square_().mean((1, 2, 3), keepdim=True)
     low, high = rgb.amin((2, 3), keepdim=True), rgb.amax((2, 3), keepdim=True)
-    wanted = deviation / variances.mean(1, keepdim=True).sqrt().clamp(min=1e-6)
+    wanted = deviation / variance.sqrt().clamp(min=1e-6)
     gain = torch.minimum(wanted, 1 / (high - low).amax(1, keepdim=True)).clamp(1, MAX_GAIN)
     offsets = means * (1 - gain) + (MID_GREY - means.mean(1, keepdim=True)) * (1 - 1 / gain)
-    return torch.addcmul(offsets.clamp(-low * gain, 1 - high * gain), rgb, gain)
+    return (rgb * gain).add_(offsets.clamp(-low * gain, 1 - high * gain))
 
 
 @torch.no_grad()
