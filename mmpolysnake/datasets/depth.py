@@ -35,7 +35,8 @@ def _black_and_white(values: np.ndarray) -> tuple[float, float]:
 
 def to_8_bits(values: np.ndarray) -> np.ndarray:
     """From (h, w) or (h, w, 3) numbers. All channels get the same scale, and NaN turns black."""
-    values = values.astype(np.promote_types(values.dtype, np.float32))
-    black, white = _black_and_white(values)
-    held = np.nan_to_num(values.clip(black, white, out=values), nan=black, copy=False)
-    return cv2.convertScaleAbs((held - black) / (white - black), alpha=255)
+    if values.dtype != np.uint16:  # the usual kind is several times quicker as it is
+        values = values.astype(np.promote_types(values.dtype, np.float32))
+    black, white = map(values.dtype.type, _black_and_white(values))
+    held = np.minimum(np.fmax(values, black), white)
+    return cv2.convertScaleAbs(held - black, alpha=255 / float(white - black))

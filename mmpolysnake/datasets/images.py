@@ -116,22 +116,22 @@ class ImageFile:
         with open_image(self.path) as image:
             colours, orientation = deep_colours(image), orientation_of(image)
             size, turn = self._frame(image)
-            pixels = _to_bgr(image) if colours is None else to_8_bits(colours)
+            pixels = _to_bgr(image) if colours is None else cv2.cvtColor(to_8_bits(colours), cv2.COLOR_RGB2BGR)
             if turn != (colours is None and comes_upright(image)):
                 pixels = turned(pixels, orientation, back=not turn)
         return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def deep_colours(image: Any) -> np.ndarray | None:
-    """(h, w, 3) BGR as stored, if each has 16 bits: Pillow keeps only the upper 8. Ask before anything loads it."""
+    """(h, w, 3) RGB as stored, if each has 16 bits: Pillow keeps only the upper 8. Ask before anything loads it."""
     if image.mode not in ('RGB', 'RGBA'):
         return None
     if image.format == 'TIFF' and 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ()):
         image.fp.seek(0)
-        return read_tiff(image.fp, MAX_PIXELS)[0][..., ::-1]
+        return read_tiff(image.fp, MAX_PIXELS)[0]
     if image.format == 'PNG' and image.tile[0].args.endswith(';16B'):
         image.fp.seek(0)
-        flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
         return cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), flags)  # None if damaged; Pillow then says why
     return None
 

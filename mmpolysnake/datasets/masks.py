@@ -38,7 +38,7 @@ def keys_of(image: Image.Image, path: Path, by_index: bool) -> np.ndarray:
     if image.format is None:  # open_image has scaled it by its own range, so its colours differ from other masks'
         raise InputError(f'{path} holds colours in floats or in more than 16 bits; save it as grey, or with 8 bits')
     if (colours := deep_colours(image)) is not None and 0 < colours.max() <= 255:  # Pillow would see only black
-        return colour_keys(cv2.cvtColor(colours.astype(np.uint8), cv2.COLOR_BGR2RGBA))
+        return colour_keys(cv2.cvtColor(colours.astype(np.uint8), cv2.COLOR_RGB2RGBA))
     return colour_keys(np.asarray(image.convert('RGBA')))
 
 
