@@ -44,10 +44,12 @@ def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
     found, roots, seen = [], [folder], set(folder.resolve().parents)
     for root in roots:
         for parent, folders, names in root.walk():
-            is_new = parent.resolve() not in seen
-            seen.add(parent.resolve())
-            folders[:] = sorted(name for name in folders if is_new and name[0] != '.')
-            for path in (parent / name for name in sorted(names) if is_new and name[0] != '.'):
+            if (real := parent.resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if name[0] != '.')
+            for path in (parent / name for name in sorted(names) if name[0] != '.'):
                 if path.suffix.lower() in suffixes:
                     found.append(path)
                 elif os.path.isdir(path):

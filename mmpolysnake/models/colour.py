@@ -9,6 +9,7 @@ _TO_XYZ = (
     / torch.tensor([[0.95047], [1.0], [1.08883]])
 ).tolist()
 _RGB_KNEE, _XYZ_KNEE = 0.04045, 0.008856
+MIN_CONTRAST = 0.21  # the standard deviation of an ordinary photograph, or a little less
 MAX_GAIN = 6.0  # past this, 8 bits hold little but noise
 MID_GREY = 0.47
 

@@ -5,7 +5,7 @@ from typing import Any
 from mmdet.models.data_preprocessors import DetDataPreprocessor
 from mmdet.registry import MODELS
 
-from ..colour import raise_contrast
+from ..colour import MIN_CONTRAST, raise_contrast
 
 
 @MODELS.register_module()
@@ -16,7 +16,7 @@ class ContrastPreprocessor(DetDataPreprocessor):
         min_contrast: An input whose standard deviation, on a scale of 0 to 1, is less is stretched toward this.
     """
 
-    def __init__(self, min_contrast: float = 0.21, **kwargs: Any) -> None:
+    def __init__(self, min_contrast: float = MIN_CONTRAST, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.min_contrast = min_contrast
 

@@ -14,7 +14,7 @@ from ...segmentations import draw_parts, to_parts, trace
 from ...side_by_side import side_by_side
 from ...version import __version__
 from ..cells import OBJECTS_PER_PASS, ROUNDS, THRESHOLD, likeness_of, per_cell, reach_every_line, score_cells
-from ..colour import raise_contrast, rgb_to_lab
+from ..colour import MIN_CONTRAST, raise_contrast, rgb_to_lab
 from ..edges import follow_edges
 from .correction import correction
 
@@ -52,7 +52,7 @@ class BoxGuide(nn.Module):
         class_weight: float = 0.4,
         pixel_rounds: int = 2,
         tight_boxes: bool = True,
-        min_contrast: float = 0.21,
+        min_contrast: float = MIN_CONTRAST,
     ) -> None:
         super().__init__()
         self.encoder = MODELS.build(encoder)
