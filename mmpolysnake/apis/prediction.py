@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 
 from ..datasets import audit
-from ..datasets.images import SUFFIXES, ImageFile
+from ..datasets.formats import pictures_in
+from ..datasets.images import ImageFile
 from ..datasets.labels import Labels
 from ..datasets.readers.common import outlined
 from ..errors import InputError
-from ..files import visible_files
 from ..geometry import simplify
 from ..visualization.overlays import Shape, overlay, save
 from . import writers
@@ -50,7 +50,7 @@ def predict(
     paths = [images]
     if images.is_dir():
         earlier = {out.resolve() / name for name in ('overlays', 'images', 'masks', 'instances')} - {images.resolve()}
-        paths = [path for path in visible_files(images, SUFFIXES) if earlier.isdisjoint(path.resolve().parents)]
+        paths = [path for path in pictures_in(images) if earlier.isdisjoint(path.resolve().parents)]
     if not paths:
         raise InputError(f'found no images in {images}')
     trained = load_model(model)

@@ -12,7 +12,8 @@ from scipy import ndimage
 from ..errors import InputError
 from ..files import atomic, visible_files
 from ..segmentations import draw_parts
-from .images import SUFFIXES, ImageFile, open_image
+from .formats import pictures_in
+from .images import ImageFile, open_image
 from .readers.common import number, read_text, split_of
 
 CITYSCAPES_CLASSES = {
@@ -83,7 +84,7 @@ def _draw_regions(path: Path, shape: tuple[int, ...]) -> np.ndarray:
 
 def monuseg(root: Path) -> Iterator[Sample]:
     """Tiles with the challenge's XML, or with mask images in a folder whose name has "mask" in it."""
-    files = [path.relative_to(root) for path in visible_files(root, SUFFIXES | {'.xml'})]
+    files = [path.relative_to(root) for path in pictures_in(root) + visible_files(root, {'.xml'})]
     labels = {path.stem: root / path for path in files if path.suffix == '.xml' or 'mask' in str(path.parent).lower()}
     for path in files:
         if path.suffix != '.xml' and 'mask' not in str(path.parent).lower():

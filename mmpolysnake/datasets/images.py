@@ -17,23 +17,26 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..errors import InputError
 from .depth import to_8_bits
+from .formats import CAMERA_RAW, COMMON, UNREADABLE
 from .orientation import comes_upright, orientation_of, stored_size, turned
 from .tiffs import read_tiff
 
-SUFFIXES = {'.bmp', '.jpeg', '.jpg', '.png', '.tif', '.tiff', '.webp'}
 MAX_PIXELS = 150_000_000
 
 
 def _open(path: Path) -> Image.Image:
+    suffix = path.suffix.lower()
     source = (
         io.BytesIO(base64.b64decode(json.loads(path.read_bytes())['imageData'])) if path.suffix == '.json' else path
     )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter('ignore', Image.DecompressionBombWarning)
-            return Image.open(source)
+            return Image.open(source, formats=['JPEG'] if suffix in CAMERA_RAW else None)
     except UnidentifiedImageError:
-        if path.suffix.lower() not in ('.tif', '.tiff'):
+        if suffix in UNREADABLE:
+            raise InputError(f'{path} is in a format that cannot be read; save it as JPEG, PNG or TIFF') from None
+        if suffix not in ('.tif', '.tiff'):
             raise
     values, orientation = read_tiff(path, MAX_PIXELS)
     image = Image.fromarray(to_8_bits(values) if values.ndim == 3 else values.astype(np.float32))
@@ -108,7 +111,7 @@ class ImageFile:
     def is_plain(self) -> bool:
         """Whether any other program would see this file in the labels' frame."""
         with open_image(self.path) as image:
-            is_common = image.format is not None and self.path.suffix != '.json'
+            is_common = image.format is not None and self.path.suffix.lower() in COMMON
             return is_common and orientation_of(image) == 1 and self._frame(image)[0] == image.size
 
     def read(self) -> np.ndarray:
@@ -129,10 +132,16 @@ def deep_colours(image: Any) -> np.ndarray | None:
     if image.format == 'TIFF' and 16 in image.tag_v2.get(ExifTags.Base.BitsPerSample, ()):
         image.fp.seek(0)
         return read_tiff(image.fp, MAX_PIXELS)[0]
-    if image.format == 'PNG' and image.tile[0].args.endswith(';16B'):
+    if (
+        (image.format == 'PNG' and image.tile[0].args.endswith(';16B'))
+        or (image.format == 'PPM' and image.tile[0].args[-1] == 65535)
+        or image.format == 'JPEG2000'  # Pillow does not tell its depth
+    ):
         image.fp.seek(0)
         flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-        return cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), flags)  # None if damaged; Pillow then says why
+        colours = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), flags)
+        if colours is not None and colours.dtype == np.uint16:  # None if damaged; Pillow then says why
+            return colours
     return None
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError, name_some
-from ..files import visible_files
 from . import audit
-from .images import SUFFIXES, ImageFile, open_image
+from .formats import pictures_in
+from .images import ImageFile, open_image
 from .mask_survey import infer_code
 from .masks import MaskCode
 from .readers import choose_split
@@ -58,7 +58,7 @@ def is_mask_folder(data: str | Path) -> bool:
 
 def _by_name(folder: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
-    for path in visible_files(folder, SUFFIXES):
+    for path in pictures_in(folder):
         found[unicodedata.normalize('NFC', path.relative_to(folder).with_suffix('').as_posix())].append(path)
     return found
 

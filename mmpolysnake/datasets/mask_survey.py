@@ -14,6 +14,8 @@ from .masks import COLOUR, IGNORE, MaskCode, colour_keys, describe_key, keys_of
 
 BINARY = ['background', 'foreground']
 VOC_VOID = COLOUR + 0xE0E0C0
+# Grey levels below this are too dark to have been chosen for the eye, and so are class numbers.
+DARK = 64
 _HINT = 'To say what the values mean, put a list of class names in classes.json, the background first'
 
 
@@ -36,6 +38,12 @@ def _survey(path: Path) -> _Survey:
     return _Survey(dict(zip(used.tolist(), counts.tolist())), set(np.unique(middle[flat]).tolist()), palette)
 
 
+def _are_packed_values(colours: set[int], surveys: Sequence[_Survey]) -> bool:
+    """Whether a palette's colours are the values of grey masks, which a GIF writer or PNG optimiser has renumbered."""
+    greys, plain = colours - {0, IGNORE}, (each.counts for each in surveys if not each.palette)
+    return bool(greys) and max(greys) < COLOUR and (max(greys) < DARK or any(map(greys.intersection, plain)))
+
+
 def _indices_are_classes(surveys: Sequence[_Survey]) -> bool:
     """Not so where each file has its own palette, where black comes second, or beside true-colour files."""
     pairs = {pair for each in surveys for pair in (each.palette or {}).items()}
@@ -43,6 +51,7 @@ def _indices_are_classes(surveys: Sequence[_Survey]) -> bool:
         len(pairs) == len(dict(pairs))
         and (dict(pairs).get(0, 0) == 0 or 0 not in dict(pairs).values())
         and all(max(each.counts) < COLOUR for each in surveys)
+        and not _are_packed_values({colour for _, colour in pairs}, surveys)
     )
 
 
@@ -80,7 +89,7 @@ def infer_code(paths: Sequence[Path], names: list[str] | None = None) -> MaskCod
 
     # 255 is the ignore label beside small class numbers, and a class like any other beside colours or wide steps.
     others = [key for key in keys if key != IGNORE]
-    is_numbered = max(others, default=0) < max(64, len(names or ()), 2 * len(others))
+    is_numbered = max(others, default=0) < max(DARK, len(names or ()), 2 * len(others))
     ignored = [key for key in keys if key == VOC_VOID or (key == IGNORE and is_numbered)]
     keys = [key for key in keys if key not in ignored]
     if names and len(names) == 2:

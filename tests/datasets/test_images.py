@@ -1,8 +1,9 @@
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from mmpolysnake.datasets import images
 from mmpolysnake.datasets.images import ImageFile, cut_out
@@ -38,6 +39,10 @@ def as_bands(path, rgb):
     tifffile.imwrite(path, rgb, photometric='minisblack', planarconfig='contig', byteorder='>', tile=(16, 16))
 
 
+def as_jpeg_2000(path, rgb):
+    path.write_bytes(imagecodecs.jpeg2k_encode(rgb, reversible=True, codecformat='jp2'))
+
+
 def with_alpha(path, rgb):
     assert cv2.imwrite(str(path), np.dstack([rgb[..., ::-1], np.full(rgb.shape[:2], 65535, rgb.dtype)]))
 
@@ -49,6 +54,8 @@ def with_alpha(path, rgb):
         *((name, by_opencv, clean) for name in ('a.png', 'a.tif') for clean in (GREY, RGB)),
         *(('a.tif', write, RGB) for write in (as_planes, as_bands, with_alpha)),
         ('a.png', with_alpha, RGB),
+        *((name, by_opencv, clean) for name, clean in [('a.pgm', GREY), ('a.ppm', RGB)]),
+        *(('a.jp2', as_jpeg_2000, clean) for clean in (GREY, RGB)),
     ],
 )
 def test_a_camera_may_fill_only_some_of_16_bits(tmp_path, name, write, clean, bits):
@@ -140,6 +147,31 @@ def test_every_orientation_can_be_followed_or_ignored(tmp_path, name, dtype, ori
         for size in (None, expected.shape[1::-1]):
             assert ImageFile(path, size, exif).frame_size() == expected.shape[1::-1]
             assert (ImageFile(path, size, exif).read()[..., ::-1] == expected).all()
+
+
+@pytest.mark.parametrize('kind', ['eXIf', 'raw profile', 'XMP'])
+def test_a_tag_may_follow_the_pixels_of_a_png(tmp_path, kind):
+    exif, info = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[0x0112] = 6
+    if kind == 'eXIf':
+        info.add(b'eXIf', exif.tobytes()[6:])
+    elif kind == 'XMP':
+        info.add_itxt('XML:com.adobe.xmp', '<x tiff:Orientation="6"/>', zip=True)
+    else:
+        info.add_text('Raw profile type exif', f'\nexif\n0\n{exif.tobytes().hex()}', zip=True)
+    by_opencv(path := tmp_path / 'a.png', GREY)
+    content = path.read_bytes()
+    with path.open('wb') as file:
+        file.write(content[:-12])
+        PngImagePlugin.putchunk(file, *info.chunks[0][:2])
+        file.write(content[-12:])
+    assert (ImageFile(path).read()[..., 0] == np.rot90(GREY, -1)).all()
+
+
+def test_the_size_of_a_png_needs_no_decoding(tmp_path, monkeypatch):
+    by_opencv(tmp_path / 'a.png', GREY)
+    monkeypatch.setattr(PngImagePlugin.PngImageFile, 'load', None)
+    assert ImageFile(tmp_path / 'a.png').frame_size() == (40, 30)
 
 
 def rotated(path, orientation):

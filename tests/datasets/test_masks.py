@@ -73,6 +73,33 @@ def test_colours_in_floats_are_refused(tmp_path):
         read_back(tmp_path, COLOURS[TWO] / 255, suffix='.tif')
 
 
+@pytest.mark.parametrize('suffix', ['.gif', '.pgm', '.tga', '.jp2'])
+def test_other_lossless_formats(tmp_path, suffix):
+    masks = [TWO, MASK * 2, np.where(np.arange(48)[:, None] == 7, 255, TWO).astype(np.uint8)]
+    assert (read_back(tmp_path, *masks, suffix=suffix)[1] == masks).all()
+
+
+IGNORING = np.where(np.arange(48)[:, None] == 7, 255, MASK).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    'masks, names, expected',
+    [
+        ([palette(np.minimum(IGNORING, 2), [[0] * 3, [1] * 3, [255] * 3])], None, [IGNORING]),
+        ([palette((3 - TWO) % 3, [[0] * 3, [2] * 3, [1] * 3])], '["a", "b", "c"]', [TWO]),
+        ([palette(MASK, [[0] * 3, [2] * 3]), TWO], None, [MASK * 2, TWO]),
+        ([palette(MASK, [[0] * 3, [200] * 3]), TWO * 100], None, [MASK * 2, TWO]),
+    ],
+    ids=['ignored pixels', 'reordered', 'beside numbers', 'beside wide steps'],
+)
+def test_grey_values_that_an_optimiser_has_put_in_a_palette(tmp_path, masks, names, expected):
+    assert (read_back(tmp_path, *masks, names=names)[1] == expected).all()
+
+
+def test_a_grey_palette_for_the_eye_leaves_the_indices(tmp_path):
+    assert (read_back(tmp_path, palette(TWO, [[0] * 3, [200] * 3, [100] * 3]))[1] == TWO).all()
+
+
 def test_a_clean_jpeg(tmp_path):
     assert (read_back(tmp_path, np.roll(MASK, 3, (0, 1)) * 255, suffix='.jpg')[1] == np.roll(MASK, 3, (0, 1))).all()
 

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..images import SUFFIXES, ImageFile
+from ..formats import READABLE
+from ..images import ImageFile
 from ..labels import Labels
 
 MAX_LABEL_BYTES = 2**31
@@ -81,7 +82,7 @@ def image_beside(label_file: Path, stated_name: str, images: Path | None) -> Pat
     stated = locate(stated_name, roots)
     if stated and stated.stem == label_file.stem:
         return stated
-    names = (label_file.stem + spelling for suffix in sorted(SUFFIXES) for spelling in (suffix, suffix.upper()))
+    names = (label_file.stem + spelling for suffix in READABLE for spelling in (suffix, suffix.upper()))
     return next(filter(None, (locate(name, roots) for name in names)), stated)
 
 

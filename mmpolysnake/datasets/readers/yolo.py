@@ -9,7 +9,7 @@ import yaml
 
 from ...errors import InputError, name_some
 from ...files import visible_files
-from .. import images as image_files
+from ..formats import pictures_in
 from ..images import ImageFile
 from ..labels import Labels
 from .common import Sketch, assemble, boxed, locate, number, outlined, read_text
@@ -61,7 +61,7 @@ def _list_images(entry: str, roots: list[Path], path: Path) -> list[Path]:
         lines = filter(None, map(str.strip, read_text(found).splitlines()))
         return [locate(line, [found.parent, *roots]) or found.parent / line for line in lines]
     folder = found / 'images' if (found / 'images').is_dir() else found
-    listed = visible_files(folder, image_files.SUFFIXES)
+    listed = pictures_in(folder)
     # Labels without an image are listed too, so that the image is reported as missing.
     label_folder, labelled = _label_path(folder / 'any').parent, {_label_path(image) for image in listed}
     orphans = [file for file in visible_files(label_folder, {'.txt'}) if file not in labelled]
