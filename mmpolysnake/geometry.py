@@ -65,6 +65,20 @@ def outline_in_box(vertices: np.ndarray, box: Sequence[float] | np.ndarray, imag
     return valid_outline(box[:2] + unit * (box[2:] - box[:2]), box.tolist())
 
 
+class BoxIndex:
+    """Finds a box's neighbours among (N, 4) boxes, without a look at all the others."""
+
+    def __init__(self, boxes: np.ndarray) -> None:
+        self.boxes, self._tree = boxes, shapely.STRtree(shapely.box(*boxes.T))
+
+    def overlapping(self, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the boxes that share some area with this one, in rising order, and those areas."""
+        near = np.sort(self._tree.query(shapely.box(*box)))
+        sides = np.minimum(self.boxes[near, 2:], box[2:]) - np.maximum(self.boxes[near, :2], box[:2])
+        shared = sides.prod(1)
+        return near[shared > 0], shared[shared > 0]
+
+
 def box_corners(box: Sequence[float]) -> np.ndarray:
     x1, y1, x2, y2 = box
     return np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], dtype=np.float64)

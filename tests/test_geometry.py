@@ -65,3 +65,12 @@ def test_tracing_and_drawing_are_inverse(seed):
     assert (drawn == ndimage.binary_fill_holes(mask)).all()
     y, x = np.mgrid[:40, :50] + 0.5
     assert (shapely.contains_xy(shapely.MultiPolygon(segmentations.mask_to_polygons(mask)), x, y) == mask).all()
+
+
+def test_the_box_index_finds_what_shares_an_area():
+    corners = np.sort(np.random.default_rng(0).integers(12, size=(60, 2, 2)), 1) + [[0], [1]]  # many just touch
+    boxes = corners.reshape(-1, 4).astype(float)
+    index, shapes = geometry.BoxIndex(boxes), shapely.box(*boxes.T)
+    for box, shape in zip(boxes, shapes):
+        (near, shared), areas = index.overlapping(box), shapely.area(shapely.intersection(shapes, shape))
+        assert near.tolist() == np.flatnonzero(areas).tolist() and (shared == areas[near]).all()

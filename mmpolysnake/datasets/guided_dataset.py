@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from ..files import write_text
+from ..geometry import BoxIndex
 from .label_dataset import with_our_loader
 from .transforms import image_file_of
 
@@ -104,12 +106,8 @@ class GuidedDataset(BaseDetDataset):
     def _outline(self, guide: Any, group: list[Member], advance: Any) -> list[list]:
         files = [image_file_of(info) for info, _ in group]
         objects = [
-            dict(
-                box=instance['bbox'],
-                mask=instance.get('mask'),
-                neighbours=_neighbours(instance, info['instances']),
-            )
-            for info, instance in group
+            dict(box=instance['bbox'], mask=instance.get('mask'), neighbours=near)
+            for (_, instance), near in zip(group, _neighbours(group))
         ]
         digests = {
             file: (hashlib.sha256(file.path.read_bytes()).hexdigest(), file.size, file.exif) for file in set(files)
@@ -136,13 +134,14 @@ def has_true_mask(instance: dict) -> bool:
     return 'mask' in instance and not instance.get('is_guided') and not instance['ignore_flag']
 
 
-def _neighbours(instance: dict, instances: list[dict]) -> list[list[float]]:
-    """The boxes of the same class that come within one box size of this one."""
-    x1, y1, x2, y2 = instance['bbox']
-    left, top, right, bottom = 2 * x1 - x2, 2 * y1 - y2, 2 * x2 - x1, 2 * y2 - y1
-    return [
-        box
-        for other in instances
-        if other['bbox_label'] == instance['bbox_label'] and other is not instance
-        if (box := other['bbox'])[0] < right and box[2] > left and box[1] < bottom and box[3] > top
-    ]
+def _neighbours(group: list[Member]) -> Iterator[list[list[float]]]:
+    """For each member, the boxes of its class that come within one box size of it."""
+    label = group[0][1]['bbox_label']
+    for _, run in groupby(group, lambda member: id(member[0])):
+        members = list(run)
+        alike = [each for each in members[0][0]['instances'] if each['bbox_label'] == label]
+        index = BoxIndex(np.array([each['bbox'] for each in alike]))
+        for _, instance in members:
+            x1, y1, x2, y2 = instance['bbox']
+            near, _ = index.overlapping(np.array([2 * x1 - x2, 2 * y1 - y2, 2 * x2 - x1, 2 * y2 - y1]))
+            yield [alike[each]['bbox'] for each in near if alike[each] is not instance]

@@ -127,6 +127,22 @@ def test_the_cache_is_keyed_by_what_it_was_computed_from(scenes, tmp_path, monke
     assert (not calls) == (first == second) == (change == 'nothing')
 
 
+def test_the_guide_is_told_of_the_near_boxes_of_the_same_class(tmp_path, monkeypatch):
+    write_image(tmp_path / 'a.png', (128, 128))
+    boxes = [[10, 10, 10, 10], [25, 10, 40, 10], [30, 10, 10, 10], [12, 12, 10, 10]]
+    document = dict(
+        images=[dict(id=1, file_name='a.png')],
+        categories=[dict(id=1, name='a'), dict(id=2, name='b')],
+        annotations=[dict(image_id=1, category_id=1 + (box is boxes[3]), bbox=box) for box in boxes],
+    )
+    (tmp_path / 'a.json').write_text(json.dumps(document))
+    seen, look = [], BoxGuide._look_at
+    monkeypatch.setattr(BoxGuide, '_look_at', lambda guide, target: seen.append(target) or look(guide, target))
+    guided(tmp_path / 'a.json')
+    found = {target['box'][0]: [box[0] for box in target['neighbours']] for target in seen}
+    assert found == {10: [25], 25: [10, 30], 30: [25], 12: []}
+
+
 def test_the_outlines_do_not_depend_on_the_cores(scenes, with_cores):
     one, four = (with_cores(count) or guided(scenes / 'boxes.json') for count in (1, 4))
     assert all(mask_iou(a['mask'], b['mask'], (128, 128)) > 0.99 for a, b in zip(one, four, strict=True))

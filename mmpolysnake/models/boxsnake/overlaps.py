@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import shapely
 
-from ...geometry import outline_in_box, polygons_in, simplify
+from ...geometry import BoxIndex, outline_in_box, polygons_in, simplify
 from ...segmentations import trace
 
 CELLS = 64  # along each side of the box of the object that may give way
@@ -37,12 +37,11 @@ class Claim(NamedTuple):
 def share_out(claims: Sequence[Claim], image_shape: Sequence[int]) -> Iterator[Claim]:
     """Each outline of one class, less what the others have a better claim to. It stays one piece that fits its box."""
     boxes = np.array([claim.box for claim in claims])
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    index, areas = BoxIndex(boxes), (boxes[:, 2:] - boxes[:, :2]).prod(1)
     for claim, area in zip(claims, areas):
-        sides = np.minimum(boxes[:, 2:], claim.box[2:]) - np.maximum(boxes[:, :2], claim.box[:2])
-        shared = sides.clip(min=0).prod(1)
-        touching = np.flatnonzero((shared > 0) & (shared < SAME_OBJECT * (areas + area - shared)))
-        rivals = [claims[each] for each in touching[np.argsort(-shared[touching], kind='stable')[:MAX_RIVALS]]]
+        near, shared = index.overlapping(claim.box)
+        is_other = shared < SAME_OBJECT * (areas[near] + area - shared)
+        rivals = [claims[each] for each in near[is_other][np.argsort(-shared[is_other], kind='stable')[:MAX_RIVALS]]]
         yield _give_way(claim, rivals, image_shape) if rivals and claim.evidence is not None else claim
 
 
