@@ -114,15 +114,23 @@ class ImageFile:
             is_common = image.format is not None and self.path.suffix.lower() in COMMON
             return is_common and orientation_of(image) == 1 and self._frame(image)[0] == image.size
 
-    def read(self) -> np.ndarray:
-        """(h, w, 3) uint8 BGR, as OpenMMLab's pipelines expect."""
+    def read(self, reduction: int = 1) -> np.ndarray:
+        """(h, w, 3) uint8 BGR, as OpenMMLab's pipelines expect. Each side is divided by ``reduction``, rounding up."""
         with open_image(self.path) as image:
             colours, orientation = deep_colours(image), orientation_of(image)
-            size, turn = self._frame(image)
+            (width, height), turn = self._frame(image)
+            size = math.ceil(width / reduction), math.ceil(height / reduction)
+            _decode_smaller(image, max(image.size) // max(size))
             pixels = _to_bgr(image) if colours is None else cv2.cvtColor(to_8_bits(colours), cv2.COLOR_RGB2BGR)
             if turn != (colours is None and comes_upright(image)):
                 pixels = turned(pixels, orientation, back=not turn)
         return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def _decode_smaller(image: Image.Image, most: int) -> None:
+    """A JPEG decodes quicker at a half to an eighth of its size. Only a factor of both sides keeps its edges."""
+    factor = math.gcd(*image.size, 2 ** int(math.log2(max(most, 1))))
+    image.draft(None, (image.width // factor, image.height // factor))
 
 
 def deep_colours(image: Any) -> np.ndarray | None:

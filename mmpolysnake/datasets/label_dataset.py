@@ -9,12 +9,14 @@ from mmdet.registry import DATASETS
 from ..geometry import visible_box
 from . import audit
 from .labels import class_metainfo, corners, segmentation_of
+from .lazy_images import starts_with_window
 from .readers import read_split
 
 
 def with_our_loader(pipeline: Sequence[Any]) -> list[Any]:
     """Swap in the loader that follows the labels' frame. Configs name the stock one, which inferencers look for."""
-    return [dict(type='LoadImageFile') if step == dict(step, type='LoadImageFromFile') else step for step in pipeline]
+    loader = dict(type='LoadImageFile', lazy=starts_with_window(pipeline))
+    return [loader if step == dict(step, type='LoadImageFromFile') else step for step in pipeline]
 
 
 @DATASETS.register_module()

@@ -1,6 +1,7 @@
 """Folders of images and masks as a data set for MMSegmentation."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,9 @@ from mmseg.registry import DATASETS
 
 from ..visualization.overlays import distinct_colour
 from . import audit
+from .lazy_images import ArrayCache, LazyImage, starts_with_window
 from .mask_folder import code_of, read_mask_split
 from .masks import MaskCode
-
-# Windows are cut from the same images again and again, and decoding a large one takes longer than a step.
-CACHE_BYTES = 2**29
 
 
 def _attach_labels(results: dict) -> dict:
@@ -46,7 +45,8 @@ class MaskFolderDataset(BaseDataset):
     def __init__(
         self, data: str, split: str = 'train', exif: str | None = None, pipeline: Sequence[Any] = (), **kwargs: Any
     ) -> None:
-        self._source, self._exif, self._cache, self._cached_bytes = (data, split), exif, dict[int, dict](), 0
+        self._source, self._exif = (data, split), exif
+        self._cache, self._is_lazy = ArrayCache(), starts_with_window(pipeline)
         super().__init__(pipeline=_with_our_loaders(pipeline), **kwargs)
 
     def load_data_list(self) -> list[dict]:
@@ -62,12 +62,14 @@ class MaskFolderDataset(BaseDataset):
         ]
 
     def prepare_data(self, idx: int) -> Any:
-        results = self._cache.get(idx)
-        if results is None:
-            results = self.get_data_info(idx)
-            image = results['image_file'].read()
-            labels = MaskCode.from_metainfo(self._metainfo).read(Path(results['seg_map_path']))
-            results.update(img=image, labels=labels, img_shape=image.shape[:2], ori_shape=image.shape[:2])
-            if not self.test_mode and self._cached_bytes + image.nbytes + labels.nbytes <= CACHE_BYTES:
-                self._cache[idx], self._cached_bytes = results, self._cached_bytes + image.nbytes + labels.nbytes
-        return self.pipeline(results | dict(img=results['img'].copy()))  # steps may write into it
+        results = self.get_data_info(idx)
+        file, mask = results['image_file'], Path(results['seg_map_path'])
+        read_labels = partial(MaskCode.from_metainfo(self._metainfo).read, mask)
+        if self.test_mode:
+            image, labels = file.read(), read_labels()
+        elif self._is_lazy:
+            labels = self._cache.get(mask, read_labels)
+            image = LazyImage(file, file.size[::-1], self._cache)
+        else:  # steps may write into them
+            image, labels = self._cache.get(file, file.read).copy(), self._cache.get(mask, read_labels).copy()
+        return self.pipeline(results | dict(img=image, labels=labels, img_shape=labels.shape, ori_shape=labels.shape))

@@ -7,7 +7,7 @@ from mmseg.registry import TRANSFORMS
 from PIL import Image
 from torchvision.transforms import ColorJitter
 
-from .images import cut_out
+from .lazy_images import window_of
 from .masks import IGNORE
 
 
@@ -53,7 +53,7 @@ class RandomWindow(BaseTransform):
         side = int(np.ceil(self.size * (abs(np.cos(np.radians(angle))) + abs(np.sin(np.radians(angle))))))
         step = span / self.size
         corner = centre - side * step / 2
-        upright = cut_out(results['img'], [*corner, *(corner + side * step)], (side, side))
+        upright = window_of(results['img'], [*corner, *(corner + side * step)], (side, side))
         turn = cv2.getRotationMatrix2D(((self.size - 1) / 2,) * 2, angle, 1)
         turn[:, 2] += (side - self.size) / 2
         to_labels = turn * step[:, None]

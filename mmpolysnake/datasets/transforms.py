@@ -9,7 +9,8 @@ from mmdet.structures.bbox import HorizontalBoxes
 from mmdet.structures.mask import PolygonMasks
 
 from ..segmentations import to_parts
-from .images import ImageFile, cut_out
+from .images import ImageFile
+from .lazy_images import ArrayCache, LazyImage, window_of
 
 # A thin object gets more cells across it if it is made squarer. Training varies how much; testing takes the middle.
 KEPT_ASPECTS = (0.4, 1.0)
@@ -24,10 +25,14 @@ def image_file_of(info: dict) -> ImageFile:
 
 @TRANSFORMS.register_module()
 class LoadImageFile(BaseTransform):
-    """Loads any image as 8-bit BGR, in the frame of its labels."""
+    """Loads any image as 8-bit BGR, in the frame of its labels. With ``lazy``, it leaves that to a window."""
+
+    def __init__(self, lazy: bool = False) -> None:
+        self.lazy, self.cache = lazy, ArrayCache()
 
     def transform(self, results: dict) -> dict:
-        image = image_file_of(results).read()
+        file = image_file_of(results)
+        image = LazyImage(file, (file.size or file.frame_size())[::-1], self.cache) if self.lazy else file.read()
         return results | dict(img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2])
 
 
@@ -109,7 +114,7 @@ class ObjectWindow(BaseTransform):
         boxes, ignored = results['gt_bboxes'].numpy(), results['gt_ignore_flags']
         corner, pixels, zoom = self._choose(np.array(results['img'].shape[1::-1]), boxes[~ignored])
         width, height = pixels.tolist()
-        results['img'] = cut_out(results['img'], [*corner, *(corner + pixels / zoom)], (width, height))
+        results['img'] = window_of(results['img'], [*corner, *(corner + pixels / zoom)], (width, height))
         results['img_shape'], results['scale_factor'] = (height, width), tuple(zoom.tolist())
 
         moved = (boxes.reshape(-1, 2, 2) - corner) * zoom
