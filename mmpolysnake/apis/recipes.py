@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from mmengine.config import Config
 from ..datasets import audit
 from ..datasets.labels import Labels, class_metainfo, corners
 from ..datasets.mask_folder import MaskFolder, code_of, read_mask_split, read_mask_splits
-from ..datasets.masks import IGNORE, MaskCode, describe
+from ..datasets.masks import IGNORE, MaskCode, describe, runs_of
 from ..datasets.readers import choose_split, read_split, read_splits
 from ..engine.data_defaults import fill_classes
 from ..errors import InputError
@@ -23,7 +24,9 @@ MASK_RECIPE = 'patch_polygon/patch-polygon_r18_small.py'
 MAX_IMAGE_SIDE = 4096
 # Detection is best at the top of the training scales, where objects come nearest to the close-ups.
 TEST_ZOOM = 1.3
-REGION_SIDE, MIN_ZOOM, MAX_ZOOM = 56, 0.25, 1.6
+REGION_SIDE, MIN_ZOOM, USUAL_MIN_ZOOM, MAX_ZOOM = 56, 0.01, 0.25, 1.6
+# Below the usual floor, every class keeps this mean width, and nine images in ten this longer side.
+MIN_WIDTH, MIN_IMAGE_SIDE = 12, 256
 
 
 def _step(pipeline: list, kind: str) -> Any:
@@ -97,17 +100,21 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
 
 def _zoom(folder: MaskFolder, code: MaskCode) -> float:
     """The scale at which the region that a typical foreground pixel lies in suits a training window."""
-    areas = []
+    areas, sides, class_areas, class_edges = [], [], Counter[int](), Counter[int]()
     for _, mask in folder.pairs[:: -(-len(folder.pairs) // 200)]:
         labels = code.read(mask)
-        for label in set(np.unique(labels).tolist()) - {0, IGNORE}:
-            areas += cv2.connectedComponentsWithStats((labels == label).view(np.uint8))[2][
-                1:, cv2.CC_STAT_AREA
-            ].tolist()
+        sides.append(max(labels.shape))
+        for label in set(runs_of(labels)[0].tolist()) - {0, IGNORE}:
+            region = labels == label
+            areas += cv2.connectedComponentsWithStats(region.view(np.uint8))[2][1:, cv2.CC_STAT_AREA].tolist()
+            class_areas[label] += int(np.count_nonzero(region))
+            class_edges[label] += sum(int(np.count_nonzero(np.diff(region, axis=axis))) for axis in (0, 1))
     areas.sort()
     typical = areas[np.searchsorted(np.cumsum(areas), sum(areas) / 2)] if areas else 1
-    # A network of thin lines has a large area too, so the zoom has a floor.
-    return round(float(np.clip(REGION_SIDE / math.sqrt(typical), MIN_ZOOM, MAX_ZOOM)), 2)
+    # A network of thin lines has a large area too. So only large images of wide regions go below the usual floor.
+    thinness = max((class_edges[label] / (2 * area) for label, area in class_areas.items()), default=1)
+    floor = min(USUAL_MIN_ZOOM, max(MIN_WIDTH * thinness, MIN_IMAGE_SIDE / np.quantile(sides, 0.1), MIN_ZOOM))
+    return round(float(np.clip(REGION_SIDE / math.sqrt(typical), floor, MAX_ZOOM)), 2)
 
 
 def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:

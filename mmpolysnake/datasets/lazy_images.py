@@ -31,7 +31,9 @@ class ArrayCache:
         self._kept, self._room = dict[Hashable, np.ndarray](), CACHE_BYTES
 
     def get(self, key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
-        if (array := self._kept.get(key)) is None and (array := make()).nbytes <= self._room:
+        if key in self._kept:
+            return self._kept[key]
+        if (array := make()).nbytes <= self._room:
             self._kept[key], self._room = array, self._room - array.nbytes
         return array
 

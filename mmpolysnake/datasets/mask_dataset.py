@@ -1,10 +1,10 @@
 """Folders of images and masks as a data set for MMSegmentation."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine.dataset import BaseDataset
 from mmseg.registry import DATASETS
 
@@ -12,7 +12,7 @@ from ..visualization.overlays import distinct_colour
 from . import audit
 from .lazy_images import ArrayCache, LazyImage, starts_with_window
 from .mask_folder import code_of, read_mask_split
-from .masks import MaskCode
+from .masks import MaskCode, runs_of
 
 
 def _attach_labels(results: dict) -> dict:
@@ -64,12 +64,12 @@ class MaskFolderDataset(BaseDataset):
     def prepare_data(self, idx: int) -> Any:
         results = self.get_data_info(idx)
         file, mask = results['image_file'], Path(results['seg_map_path'])
-        read_labels = partial(MaskCode.from_metainfo(self._metainfo).read, mask)
+        code, shape = MaskCode.from_metainfo(self._metainfo), file.size[::-1]
         if self.test_mode:
-            image, labels = file.read(), read_labels()
-        elif self._is_lazy:
-            labels = self._cache.get(mask, read_labels)
-            image = LazyImage(file, file.size[::-1], self._cache)
-        else:  # steps may write into them
-            image, labels = self._cache.get(file, file.read).copy(), self._cache.get(mask, read_labels).copy()
-        return self.pipeline(results | dict(img=image, labels=labels, img_shape=labels.shape, ori_shape=labels.shape))
+            image, labels = file.read(), code.read(mask)
+        else:
+            values, lengths = self._cache.get(mask, lambda: runs_of(code.read(mask)))
+            labels = values.astype(np.uint8).repeat(lengths).reshape(shape)
+            # Other steps than a window may write into the pixels.
+            image = LazyImage(file, shape, self._cache) if self._is_lazy else self._cache.get(file, file.read).copy()
+        return self.pipeline(results | dict(img=image, labels=labels, img_shape=shape, ori_shape=shape))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError, name_some
 from .images import open_image
-from .masks import COLOUR, IGNORE, MaskCode, colour_keys, describe_key, keys_of
+from .masks import COLOUR, IGNORE, MaskCode, colour_keys, describe_key, keys_of, runs_of
 
 BINARY = ['background', 'foreground']
 VOC_VOID = COLOUR + 0xE0E0C0
@@ -28,14 +28,18 @@ class _Survey(NamedTuple):
 def _survey(path: Path) -> _Survey:
     with open_image(path) as image:
         keys, palette = keys_of(image, path, by_index=True), None
-        used, first, counts = np.unique(keys, return_index=True, return_counts=True)
+        values, lengths = runs_of(keys)
+        used, which = np.unique(values, return_inverse=True)
+        counts = np.bincount(which, lengths).astype(int)
         if image.mode == 'P':
-            colours = np.asarray(image.convert('RGB').convert('RGBA')).reshape(-1, 4)[first]
+            swatch = image.crop((0, 0, 256, 1))
+            swatch.putdata(range(256))
+            colours = np.asarray(swatch.convert('RGB').convert('RGBA'))[0, used]
             palette = dict(zip(used.tolist(), colour_keys(colours).tolist()))
     flat = (keys[:, :-2] == keys[:, 1:-1]) & (keys[:, 2:] == keys[:, 1:-1])
     middle = keys[1:-1, 1:-1]
     flat = flat[:-2] & flat[1:-1] & flat[2:] & (keys[:-2, 1:-1] == middle) & (keys[2:, 1:-1] == middle)
-    return _Survey(dict(zip(used.tolist(), counts.tolist())), set(np.unique(middle[flat]).tolist()), palette)
+    return _Survey(dict(zip(used.tolist(), counts.tolist())), set(runs_of(middle[flat])[0].tolist()), palette)
 
 
 def _are_packed_values(colours: set[int], surveys: Sequence[_Survey]) -> bool:
