@@ -1,3 +1,7 @@
+import mmap
+import sys
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -80,6 +84,19 @@ def test_predictions_are_valid_polygons_in_the_original_image(model):
         assert shapely.Polygon(polygon).is_valid and shapely.box(0, 0, 384, 192).covers(shapely.Polygon(polygon))
         expected = coco_mask.decode(coco_mask.frPyObjects([polygon.ravel().tolist()], 192, 384))[..., 0]
         assert (mask != expected).sum() <= 2
+
+
+@pytest.mark.skipif(sys.platform != 'linux', reason='reads /proc')
+@torch.no_grad()
+def test_the_blank_parts_of_a_large_images_masks_take_no_memory():
+    def resident():
+        return int(Path('/proc/self/statm').read_text().split()[1]) * mmap.PAGESIZE
+
+    model, batch = build(TINY_BOXES).eval(), det_batch([])
+    model.roi_head.test_cfg.update(score_thr=0, max_per_img=20)
+    batch['data_samples'][0].set_metainfo(dict(ori_shape=(10_000, 10_000)))
+    before, masks = resident(), model.test_step(batch)[0].pred_instances.masks
+    assert masks.shape == (20, 10_000, 10_000) and resident() - before < masks.nbytes / 4
 
 
 @torch.no_grad()

@@ -154,11 +154,18 @@ class PolygonRoIHead(StandardRoIHead):
             if self.test_cfg.get('boxes_from_polygons'):
                 result.bboxes = torch.cat(result.polygons.aminmax(dim=1), 1)
             if self.test_cfg.get('with_masks', True):
-                result.masks = polygons.new_zeros(len(outlines), height, width, dtype=torch.bool)
+                result.masks = _blank_masks((len(outlines), height, width), polygons.device)
                 for mask, outline in zip(result.masks, outlines):
                     where, crop = draw_crop([outline], (height, width))
                     mask[where].copy_(torch.from_numpy(crop), non_blocking=True)
         return results
+
+
+def _blank_masks(shape: tuple[int, int, int], device: torch.device) -> Tensor:
+    """NumPy's zeros take memory only where they are written to. torch's would fill gigabytes for a large image."""
+    if device.type == 'cpu':
+        return torch.from_numpy(np.zeros(shape, bool))
+    return torch.zeros(shape, dtype=torch.bool, device=device)
 
 
 def _jitter(boxes: Tensor, count: int, jitter: float) -> tuple[Tensor, Tensor]:
