@@ -18,6 +18,8 @@ RIDGE = 3.0
 SURE_SHARE = 0.2
 # In a tight box, the best cell of each row and column counts as a member with at least this score.
 SURE_SCORE = 0.8
+# A class that is seen with less than this share of its surroundings, as in cropped images, has too little background.
+ENOUGH_SURROUNDINGS = 0.35
 # The final score that parts object from background.
 THRESHOLD = 0.62
 # Bounds the memory of the steps that need no more than one object at a time.
@@ -49,6 +51,17 @@ def likeness_of(features: Tensor, colours: Tensor | None = None) -> Tensor:
     return exponents.exp_()
 
 
+def _first_members(in_box: Tensor, inside: Tensor, in_image: Tensor) -> Tensor:
+    """(N, cells): the box, less its outermost cells where those have to stand in for the surroundings.
+
+    One object that fills its image often fills its box too, so this happens only if the others lack them as well.
+    """
+    seen = (in_image * (1 - in_box)).sum(1, keepdim=True) / (1 - in_box).sum()
+    lack = (1 - seen.maximum(seen.mean()) / ENOUGH_SURROUNDINGS).clamp(min=0)
+    core = in_box.new_ones([math.isqrt(len(inside)) - 2] * 2)
+    return in_box - lack * in_box.index_put((inside,), 1 - F.pad(core, (1, 1, 1, 1)).flatten())
+
+
 def score_cells(
     likeness: Tensor,
     in_box: Tensor,
@@ -75,7 +88,9 @@ def score_cells(
         class_weight: The regression's share of the final score.
     """
     trust = (1 - NEIGHBOUR_DISCOUNT * in_neighbour * (1 - in_box)) * (in_image + 0.1)
-    outside, inside = trust * (1 - in_box), in_box.nonzero()[:, 0]  # each use of a mask would wait for a GPU
+    inside = in_box.nonzero()[:, 0]  # each use of a mask would wait for a GPU
+    members = _first_members(in_box, inside, in_image)
+    outside = trust * (1 - members)
 
     def rescale(scores: Tensor) -> Tensor:
         low = (scores * outside).sum(1, keepdim=True) / outside.sum(1, keepdim=True)
@@ -86,7 +101,7 @@ def score_cells(
         votes = (torch.stack([members, (1 - members) * trust], 1) @ likeness).clamp(min=1e-30).log()
         return rescale(votes[:, 0] - votes[:, 1])
 
-    members, penalty = in_box.expand_as(trust), NEIGHBOUR_PENALTY * in_neighbour
+    penalty = NEIGHBOUR_PENALTY * in_neighbour
     for _ in range(rounds - 1):
         sureness = vote(members) - penalty
         if is_tight:

@@ -9,7 +9,7 @@ from helpers import guided_dataset, write_image
 
 from mmpolysnake.evaluation.given_boxes import mask_iou
 from mmpolysnake.geometry import inscribed_ellipse
-from mmpolysnake.models.cells import likeness_of, reach_every_line, score_cells
+from mmpolysnake.models.cells import THRESHOLD, likeness_of, reach_every_line, score_cells
 from mmpolysnake.models.edges import follow_edges
 from mmpolysnake.models.guide import BoxGuide
 from mmpolysnake.models.guide.correction import GAIN, correction
@@ -66,6 +66,17 @@ def test_a_tight_box_speaks_for_a_part_that_is_also_seen_outside():
         for each in (False, True)
     )
     assert tight[2, 4] > loose[2, 4] + 0.1
+
+
+@pytest.mark.parametrize('others_seen', [0, 1], ids=['all are cropped', 'only this one is'])
+def test_the_rim_of_the_box_stands_in_for_surroundings_that_a_class_lacks(others_seen):
+    looks, in_box = torch.zeros(12, 12, dtype=torch.long), torch.zeros(12, 12)
+    looks[2:10, 2:10], in_box[2:10, 2:10] = 1, 1  # the repeated border, and the real background
+    looks[5:7, 2:10] = looks[2:10, 5:7] = looks[4:8, 4:8] = 2
+    features, in_box = torch.eye(3)[looks.flatten()].expand(3, -1, -1), in_box.flatten()
+    in_image = torch.stack([in_box, *[in_box.clamp(min=others_seen)] * 2])
+    scores = score_cells(likeness_of(features), in_box, 0 * in_image, in_image, 3, True)[0].view(12, 12)
+    assert torch.equal(scores > THRESHOLD, looks > 0 if others_seen else looks == 2)
 
 
 def test_colour_tells_an_object_from_a_neighbour_with_the_same_features():
