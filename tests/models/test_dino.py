@@ -1,6 +1,7 @@
 """DINOv2 from a file of random weights, so that nothing is downloaded."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from mmengine import MODELS, Config
 
 from mmpolysnake import config_path, precision
 from mmpolysnake.models import dino
-from mmpolysnake.models.backbones import DinoResNet
+from mmpolysnake.models.backbones import DinoResNet, dino_resnet
 from mmpolysnake.models.guide import BoxGuide, DinoEncoder, encoders
 from mmpolysnake.side_by_side import side_by_side
 
@@ -111,3 +112,22 @@ def test_a_tiny_object_gets_fewer_patches_in_the_same_group(source):
     assert sorted(sides) == [8, 10, 12]
     for box, parts in zip(boxes, outlines, strict=True):
         assert shapely.box(*box).buffer(1e-3).contains(shapely.multipoints(np.concatenate(parts)))
+
+
+@pytest.mark.parametrize('cells', [(2, 32), (34, 4), (56, 58), (6, 130)])
+def test_tiles_overlap_so_that_each_cell_sees_its_surroundings(monkeypatch, cells):
+    def pool(maps):
+        return torch.nn.functional.max_pool2d(maps, 2 * dino_resnet.OVERLAP + 1, 1, dino_resnet.OVERLAP)
+
+    sides = []
+    monkeypatch.setattr(dino, 'build', lambda *args, **kwargs: SimpleNamespace(blocks=[]))
+    monkeypatch.setattr(
+        dino, 'tokens', lambda _, tile, blocks: sides.extend(tile.shape[2:]) or pool(tile[..., 7::14, 7::14])
+    )
+    backbone = DinoResNet(
+        dict(type='mmdet.ResNet', depth=18, num_stages=1, strides=[1], dilations=[1], out_indices=[0])
+    )
+    maps = torch.rand(1, 3, *cells, generator=torch.Generator().manual_seed(0))
+    tokens = backbone(maps.repeat_interleave(16, 2).repeat_interleave(16, 3))[-2]
+    torch.testing.assert_close(tokens, pool(maps))
+    assert max(sides) <= dino_resnet.TILE * dino.PATCH and (len(sides) == 2) == (max(cells) <= dino_resnet.TILE)

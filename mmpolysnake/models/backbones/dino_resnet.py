@@ -2,7 +2,9 @@
 
 __lazy_modules__ = ['mmpolysnake.models.integer_blocks']  # it imports timm
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +18,17 @@ from ..integer_blocks import use_integers
 STRIDE = 16
 # Attention's cost is the square of the area, so a larger image is cut into tiles of at most this many cells a side.
 TILE = 32
+# Of those, so many on each side are only context. At a tile's edge, an object would seem to end.
+OVERLAP = 4
+
+
+def _tiles(cells: int) -> Iterator[tuple[slice, slice]]:
+    """Along one side: each tile's pixels, and which of its cells are kept."""
+    count = max(math.ceil((cells - 2 * OVERLAP) / (TILE - 2 * OVERLAP)), 1)
+    seams = [OVERLAP + (cells - 2 * OVERLAP) * index // count for index in range(1, count)]
+    for start, stop in pairwise([0, *seams, cells]):
+        first = max(start - OVERLAP, 0)
+        yield slice(first * STRIDE, (stop + OVERLAP) * STRIDE), slice(start - first, stop - first)
 
 
 @MODELS.register_module()
@@ -48,10 +61,14 @@ class DinoResNet(BaseModule):
             self._is_init = True
 
     def _tokens(self, images: Tensor) -> Tensor:
-        for axis in (2, 3):
-            if (cells := images.shape[axis] // STRIDE) > TILE:
-                halves = images.tensor_split([cells // 2 * STRIDE], axis)
-                return torch.cat([self._tokens(half) for half in halves], axis)
+        rows, columns = (list(_tiles(side // STRIDE)) for side in images.shape[2:])
+        bands = [
+            torch.cat([self._tile_tokens(images[:, :, y, x])[:, :, kept_y, kept_x] for x, kept_x in columns], 3)
+            for y, kept_y in rows
+        ]
+        return torch.cat(bands, 2)
+
+    def _tile_tokens(self, images: Tensor) -> Tensor:
         size = [side // STRIDE * dino.PATCH for side in images.shape[2:]]
         return dino.tokens(self.dino, F.interpolate(images, size, mode='bilinear'), self.blocks)
 
