@@ -45,7 +45,7 @@ def keys_of(image: Image.Image, path: Path, by_index: bool) -> np.ndarray:
 def runs_of(values: np.ndarray) -> np.ndarray:
     """(2, runs): the value and length of each run of equal pixels, row by row. They are far fewer than the pixels."""
     flat = values.ravel()
-    starts = np.flatnonzero(np.append(flat[:1] == flat[:1], flat[1:] != flat[:-1]))
+    starts = np.flatnonzero(np.append(np.ones_like(flat[:1], bool), flat[1:] != flat[:-1]))
     return np.array([flat[starts], np.diff(starts, append=len(flat))], np.int32)
 
 

@@ -59,7 +59,8 @@ def _first_members(in_box: Tensor, inside: Tensor, in_image: Tensor) -> Tensor:
     seen = (in_image * (1 - in_box)).sum(1, keepdim=True) / (1 - in_box).sum()
     lack = (1 - seen.maximum(seen.mean()) / ENOUGH_SURROUNDINGS).clamp(min=0)
     core = in_box.new_ones([math.isqrt(len(inside)) - 2] * 2)
-    return in_box - lack * in_box.index_put((inside,), 1 - F.pad(core, (1, 1, 1, 1)).flatten())
+    rim = in_box.index_put((inside,), 1 - F.pad(core, (1, 1, 1, 1)).flatten())
+    return in_box * (1 - lack * rim)
 
 
 def score_cells(
