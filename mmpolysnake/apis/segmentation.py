@@ -1,6 +1,7 @@
 """Running a segmentor on one image: each class's regions as merged outlines with holes."""
 
 import contourpy
+import cv2
 import numpy as np
 import shapely
 import torch
@@ -11,17 +12,25 @@ from ..segmentations import mask_fields
 from .model_file import TrainedModel
 
 
+def close_cracks(scores: np.ndarray, zoom: float) -> None:
+    """Fill, in (classes, h, w), the gaps between neighbouring polygons that are too thin for the network to see."""
+    if reach := int(0.5 / zoom):
+        for plane in scores:
+            cv2.morphologyEx(plane, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8), dst=plane)
+
+
 @torch.inference_mode()
 def class_margins(model: TrainedModel, image: np.ndarray) -> np.ndarray:
     """(classes - 1, h, w): for each class but the first, by how much it leads. Positive where it is predicted."""
     pixels = model.sees(image)
     sample = SegDataSample(metainfo=dict(img_shape=pixels.shape[:2], ori_shape=image.shape[:2]))
     batch = dict(inputs=[torch.from_numpy(pixels).permute(2, 0, 1)], data_samples=[sample])
-    scores = model.network.test_step(batch)[0].seg_logits.data
+    scores = model.network.test_step(batch)[0].seg_logits.data.cpu().contiguous()
+    close_cracks(scores.numpy(), len(pixels) / len(image))
     if len(scores) == 1:
-        return (scores - model.network.decode_head.threshold).cpu().numpy()
+        return (scores - model.network.decode_head.threshold).numpy()
     best, second = scores.sigmoid_().topk(2, 0).values
-    return (scores[1:] - torch.where(scores[1:] == best, second, best)).cpu().numpy()
+    return (scores[1:] - torch.where(scores[1:] == best, second, best)).numpy()
 
 
 def regions(margin: np.ndarray, tolerance: float = 0.0) -> list[shapely.Polygon]:

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from helpers import TINY_MASKS, build, losses_of, seg_batch, without_gradient
 from mmseg.registry import MODELS
 
-from mmpolysnake.apis.segmentation import regions
+from mmpolysnake.apis.segmentation import close_cracks, regions
 from mmpolysnake.errors import InputError
 from mmpolysnake.models.backbones import HarDNet
 from mmpolysnake.models.patch_polygon import Patches, PatchPolygonHead, segmentor
@@ -161,3 +161,12 @@ def test_hardnet_takes_the_named_weights_and_never_starts_without(tmp_path):
     torch.testing.assert_close(net.state_dict(), weights)
     with pytest.raises(InputError, match='does not fit'):
         HarDNet('68ds', init_cfg).init_weights()
+
+
+@pytest.mark.parametrize('zoom, pieces', [(1.0, 3), (0.1, 2)])
+def test_only_gaps_under_a_pixel_of_the_network_are_closed(zoom, pieces):
+    scores = np.full((2, 80, 200), -1, np.float32)
+    scores[1, 20:60, 20:60] = scores[1, 20:60, 63:100] = scores[1, 20:60, 115:160] = 1
+    close_cracks(scores, zoom)
+    found = regions(scores[1])
+    assert len(found) == pieces and shapely.union_all(found).bounds == (20, 20, 160, 60) and (scores[0] == -1).all()
