@@ -106,8 +106,9 @@ def _zoom(folder: MaskFolder, code: MaskCode) -> float:
         sides.append(max(labels.shape))
         for label in set(runs_of(labels)[0].tolist()) - {0, IGNORE}:
             region = labels == label
-            areas += cv2.connectedComponentsWithStats(region.view(np.uint8))[2][1:, cv2.CC_STAT_AREA].tolist()
-            class_areas[label] += int(np.count_nonzero(region))
+            pieces = cv2.connectedComponentsWithStats(region.view(np.uint8))[2][1:, cv2.CC_STAT_AREA].tolist()
+            areas += pieces
+            class_areas[label] += sum(pieces)
             class_edges[label] += sum(int(np.count_nonzero(np.diff(region, axis=axis))) for axis in (0, 1))
     areas.sort()
     typical = areas[np.searchsorted(np.cumsum(areas), sum(areas) / 2)] if areas else 1

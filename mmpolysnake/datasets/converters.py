@@ -84,7 +84,7 @@ def _draw_regions(path: Path, shape: tuple[int, ...]) -> np.ndarray:
 
 def monuseg(root: Path) -> Iterator[Sample]:
     """Tiles with the challenge's XML, or with mask images in a folder whose name has "mask" in it."""
-    files = [path.relative_to(root) for path in pictures_in(root) + visible_files(root, {'.xml'})]
+    files = [path.relative_to(root) for path in sorted(pictures_in(root) + visible_files(root, {'.xml'}))]
     labels = {path.stem: root / path for path in files if path.suffix == '.xml' or 'mask' in str(path.parent).lower()}
     for path in files:
         if path.suffix != '.xml' and 'mask' not in str(path.parent).lower():

@@ -73,9 +73,9 @@ class ImageFile:
     size: tuple[int, int] | None = None
     exif: str | None = None
 
-    def _frame(self, image: Image.Image) -> tuple[tuple[int, int], bool]:
+    def _frame(self, image: Image.Image, orientation: int) -> tuple[tuple[int, int], bool]:
         """The labels' (width, height), and whether they were drawn with the EXIF rotation applied."""
-        orientation, stored = orientation_of(image), stored_size(image)
+        stored = stored_size(image)
         views = {False: stored}
         if orientation > 1:
             views[True] = stored[::-1] if orientation > 4 else stored
@@ -97,12 +97,12 @@ class ImageFile:
     def frame_size(self) -> tuple[int, int]:
         """The (width, height) of :meth:`read`'s result, from the header alone."""
         with open_image(self.path) as image:
-            return self._frame(image)[0]
+            return self._frame(image, orientation_of(image))[0]
 
     def verify(self) -> tuple[int, int]:
         """Raise what :meth:`read` would, at less cost. Returns the size of the pixels as stored."""
         with open_image(self.path) as image:
-            self._frame(image)
+            self._frame(image, orientation_of(image))
             stored = stored_size(image)
             image.draft(None, (1, 1))
             image.load()
@@ -112,13 +112,13 @@ class ImageFile:
         """Whether any other program would see this file in the labels' frame."""
         with open_image(self.path) as image:
             is_common = image.format is not None and self.path.suffix.lower() in COMMON
-            return is_common and orientation_of(image) == 1 and self._frame(image)[0] == image.size
+            return is_common and orientation_of(image) == 1 and self._frame(image, 1)[0] == image.size
 
     def read(self, reduction: int = 1) -> np.ndarray:
         """(h, w, 3) uint8 BGR, as OpenMMLab's pipelines expect. Each side is divided by ``reduction``, rounding up."""
         with open_image(self.path) as image:
             colours, orientation = deep_colours(image), orientation_of(image)
-            (width, height), turn = self._frame(image)
+            (width, height), turn = self._frame(image, orientation)
             size = math.ceil(width / reduction), math.ceil(height / reduction)
             _decode_smaller(image, max(image.size) // max(size))
             pixels = _to_bgr(image) if colours is None else cv2.cvtColor(to_8_bits(colours), cv2.COLOR_RGB2BGR)
