@@ -14,8 +14,9 @@ COLOUR_SCALE = 25.0
 # How far a cell in another box of the class is discounted as background, and marked down as foreground.
 NEIGHBOUR_DISCOUNT, NEIGHBOUR_PENALTY = 0.25, 0.1
 RIDGE = 3.0
-# The share of a box's cells that are surely its object.
-SURE_SHARE = 0.2
+# The share of a box that is surely its object: this times the square of the share that its members fill, within limits.
+# A fixed share would be mostly background in the box of a thin object.
+SURE_GAIN, MIN_SURE, MAX_SURE = 0.4, 0.03, 0.2
 # In a tight box, the best cell of each row and column counts as a member with at least this score.
 SURE_SCORE = 0.8
 # A class that is seen with less than this share of its surroundings, as in cropped images, has too little background.
@@ -63,6 +64,13 @@ def _first_members(in_box: Tensor, inside: Tensor, in_image: Tensor) -> Tensor:
     return in_box * (1 - lack * rim)
 
 
+def _surest(scores: Tensor, members: Tensor) -> Tensor:
+    """(N, 1): the mean of each box's best scores, from (N, cells) of its cells alone."""
+    share = (SURE_GAIN * members.mean(1, keepdim=True).square()).clamp(MIN_SURE, MAX_SURE)
+    count = (share * scores.shape[1]).long().clamp(min=1)
+    return scores.sort(1, descending=True).values.cumsum(1).gather(1, count - 1) / count
+
+
 def score_cells(
     likeness: Tensor,
     in_box: Tensor,
@@ -93,14 +101,14 @@ def score_cells(
     members = _first_members(in_box, inside, in_image)
     outside = trust * (1 - members)
 
-    def rescale(scores: Tensor) -> Tensor:
+    def rescale(scores: Tensor, members: Tensor) -> Tensor:
         low = (scores * outside).sum(1, keepdim=True) / outside.sum(1, keepdim=True)
-        high = scores[:, inside].topk(int(SURE_SHARE * len(inside))).values.mean(1, keepdim=True)
+        high = _surest(scores[:, inside], members[:, inside])
         return (scores - low) / (high - low).clamp(min=1e-3)
 
     def vote(members: Tensor) -> Tensor:
         votes = (torch.stack([members, (1 - members) * trust], 1) @ likeness).clamp(min=1e-30).log()
-        return rescale(votes[:, 0] - votes[:, 1])
+        return rescale(votes[:, 0] - votes[:, 1], members)
 
     penalty = NEIGHBOUR_PENALTY * in_neighbour
     for _ in range(rounds - 1):
@@ -112,7 +120,8 @@ def score_cells(
     scores = vote(members)
     if class_features is not None and class_weight:
         weights = in_box + (1 - in_box) * (1 - in_neighbour) * in_image
-        scores = scores.lerp(rescale(_regress(F.normalize(class_features, dim=2), members, weights)), class_weight)
+        by_class = _regress(F.normalize(class_features, dim=2), members, weights)
+        scores = scores.lerp(rescale(by_class, members), class_weight)
     return scores - penalty
 
 

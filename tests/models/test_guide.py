@@ -33,11 +33,11 @@ def test_the_guide_finds_objects_from_boxes(scenes):
     assert ours > 0.8 and ellipses < 0.65
 
 
-@pytest.mark.parametrize('black', [0, 150], ids=['dim', 'hazy'])
-def test_the_guide_does_better_on_faint_images_for_stretching_them(scenes, tmp_path, black):
+@pytest.mark.parametrize(('black', 'factor'), [(0, 6), (150, 10)], ids=['dim', 'hazy'])
+def test_the_guide_does_better_on_faint_images_for_stretching_them(scenes, tmp_path, black, factor):
     faint = shutil.copytree(scenes, tmp_path / 'faint')
     for path in faint.glob('images/*'):
-        cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) // 6 + black)
+        cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) // factor + black)
     truths = json.loads((scenes / 'objects.json').read_text())['annotations']
 
     def iou(**guide):
@@ -45,6 +45,30 @@ def test_the_guide_does_better_on_faint_images_for_stretching_them(scenes, tmp_p
         return np.mean([mask_iou(found['mask'], truth['segmentation'], (128, 128)) for found, truth in pairs])
 
     assert iou() > iou(min_contrast=0) + 0.04
+
+
+def test_bars_around_a_picture_do_not_change_its_outlines():
+    image = np.full((90, 70, 3), (40, 160, 90), np.uint8)
+    cv2.fillPoly(image, [np.array([[35, 8], [66, 84], [35, 60], [4, 84]])], (200, 60, 220))
+    guide, box = BoxGuide(dict(type='mmdet.ColourEncoder')), np.array([4, 8, 67, 85])
+    [[bare]], [[padded]] = (
+        guide.outline(
+            [dict(image=np.pad(image, ((0, 0), (bar, bar), (0, 0))), box=box + [bar, 0] * 2, neighbours=[], mask=None)]
+        )
+        for bar in (0, 30)
+    )
+    assert padded - (30, 0) == pytest.approx(bare) and cv2.contourArea(bare.astype('f4')) < 0.45 * 63 * 77
+
+
+def test_an_object_that_fills_little_of_its_box_sets_the_scale_of_the_scores():
+    looks, in_box = torch.zeros(24, 24, dtype=torch.long), torch.zeros(24, 24)
+    in_box[4:20, 4:20] = 1
+    looks[4:20, 4:20] = torch.eye(16) + 2 * torch.eye(16).roll(1, 0)  # a diagonal rod, and the shadow along it
+    looks[20, :12] = 2
+    nowhere = torch.zeros(1, 24 * 24)
+    likeness = likeness_of(torch.eye(3)[looks.flatten()][None])
+    scores = score_cells(likeness, in_box.flatten(), nowhere, 1 - nowhere, 3, True).view(24, 24)
+    assert scores[looks == 1].tolist() == pytest.approx([1] * 16) and torch.equal(scores > THRESHOLD, looks == 1)
 
 
 @pytest.mark.parametrize('width', [1, 3])

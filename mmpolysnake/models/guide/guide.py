@@ -1,6 +1,7 @@
 """The guide itself: crops in, outlines out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from ...datasets.images import cut_out
+from ...datasets.letterbox import between_bars, picture_around
 from ...geometry import inscribed_ellipse
 from ...segmentations import draw_parts, to_parts, trace
 from ...side_by_side import side_by_side
@@ -73,7 +75,7 @@ class BoxGuide(nn.Module):
             objects: Of one class. Each has a BGR ``image``, its ``box``, the boxes of its class's ``neighbours``,
                 and a COCO ``mask`` or None.
         """
-        looks = side_by_side(self._look_at, objects, self.in_box.device)
+        looks = side_by_side(self._look_at, _with_pictures(objects), self.in_box.device)
         features, lab, in_neighbour, in_image, truths, regions = map(torch.stack, zip(*looks))
         side, cells = features.shape[2], features.flatten(2).mT
         in_box = per_cell(self.in_box[None], side)[0]
@@ -102,12 +104,14 @@ class BoxGuide(nn.Module):
         image, box = target['image'], np.array(target['box'], dtype=np.float64)
         pad = (box[2:] - box[:2]) * MARGIN / (SIDE - 2 * MARGIN)
         region = np.concatenate([box[:2] - pad, box[2:] + pad])
+        left, top, right, bottom = bounds = picture_around(box, target['picture'], image.shape)
+        picture, in_picture = image[top:bottom, left:right], region - np.tile(bounds[:2], 2)
 
         def to_grid(points: object) -> np.ndarray:
             return (np.reshape(points, (-1, 2)) - region[:2]) / (region[2:] - region[:2]) * SIDE  # type: ignore[call-overload]
 
         def crop(side: int) -> Tensor:
-            pixels = torch.from_numpy(cut_out(image, region, (side, side))).to(self.in_box)
+            pixels = torch.from_numpy(cut_out(picture, in_picture, (side, side))).to(self.in_box)
             return raise_contrast(pixels.flip(2).permute(2, 0, 1)[None] / 255, self.min_contrast)
 
         truth = np.zeros((SIDE, SIDE), bool)
@@ -117,7 +121,7 @@ class BoxGuide(nn.Module):
             self.encoder(crop(self.encoder.side_for(np.sqrt((region[2:] - region[:2]).prod()))))[0],
             rgb_to_lab(crop(SIDE))[0],
             _fill(to_grid(target['neighbours'])),
-            _fill(to_grid([0, 0, *image.shape[1::-1]])),
+            _fill(to_grid(bounds)),
             torch.from_numpy(truth),
             torch.from_numpy(region),
         )
@@ -134,6 +138,14 @@ class BoxGuide(nn.Module):
                 for some, colours, valid in passes
             ]
         )
+
+
+def _with_pictures(objects: Iterable[dict]) -> Iterator[dict]:
+    """Looks for an image's bars once for all its objects."""
+    for _, run in groupby(objects, lambda each: id(each['image'])):
+        first = next(run)
+        picture = between_bars(first['image'])
+        yield from (each | dict(picture=picture) for each in chain([first], run))
 
 
 def _fill(boxes: object) -> Tensor:
