@@ -75,6 +75,10 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument('--cfg-options', nargs='+', type=parse_setting, metavar='KEY=VALUE', help='override the config')
     annotate.add_argument('--replace-polygons', action='store_true', help='also outline objects that have a polygon')
     annotate.add_argument('--keep-overlaps', action='store_true', help='let objects of a class share pixels')
+    annotate.add_argument(
+        '--loose-boxes', action='store_true', help='do not pull a polygon out to the sides of its box'
+    )
+    annotate.add_argument('--detailed', action='store_true', help='look closer at small objects, which takes longer')
     annotate.add_argument('--overlays', type=int, metavar='N', help='draw the N most doubtful images (default: 100)')
     predict.add_argument('--min-score', type=_not_negative, metavar='S', help='the least confidence (default: 0.3)')
     return parser

@@ -47,9 +47,13 @@ def visible_box(box: Sequence[float] | np.ndarray, image_shape: Sequence[int]) -
     return np.concatenate([low, np.clip(box[2:], low + 1, limit)])
 
 
-def outline_in_box(vertices: np.ndarray, box: Sequence[float] | np.ndarray, image_shape: Sequence[int]) -> np.ndarray:
-    """The outline cut to the visible part of its box, pulled out to each side that it misses, and valid."""
+def outline_in_box(
+    vertices: np.ndarray, box: Sequence[float] | np.ndarray, image_shape: Sequence[int], is_tight: bool = True
+) -> np.ndarray:
+    """The outline cut to the visible part of its box, pulled out to each side of a tight one, and valid."""
     box = visible_box(box, image_shape)
+    if not is_tight:
+        return valid_outline(vertices, box.tolist())
     vertices = np.clip(np.nan_to_num(vertices), box[:2], box[2:])
     for axis in (0, 1):
         # Only the nearest vertices move. Stretching all would shift a good outline for the sake of one missed tip.

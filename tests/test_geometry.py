@@ -24,6 +24,15 @@ def test_any_outline_becomes_valid_and_fits_its_box():
         assert shapely.Polygon(geometry.simplify(outline, 2)).is_valid
 
 
+def test_in_a_loose_box_any_outline_becomes_valid_and_a_good_one_stays():
+    box = [10.5, 8, 50, 44.25]
+    for vertices in tangles():
+        outline = shapely.Polygon(geometry.outline_in_box(vertices, box, (48, 64), is_tight=False))
+        assert outline.is_valid and shapely.box(*box).covers(outline)
+    good = geometry.inscribed_ellipse([15, 12, 44, 40])
+    assert geometry.outline_in_box(good, box, (48, 64), is_tight=False) == pytest.approx(good, abs=geometry.GRID)
+
+
 def test_an_outline_whose_growth_leaves_a_sliver_is_repaired():
     x = [506.25, 511.5, 513.375, 510.875, 513, 512.625, 510.375, 513.75, 516.5, 528.875]
     y = [265, 264.125, 264.375, 264.5, 262.25, 265.125, 265.25, 264.25, 262.875, 272]

@@ -39,6 +39,8 @@ def annotate(
     replace_polygons: bool = False,
     overwrite: bool = False,
     keep_overlaps: bool = False,
+    loose_boxes: bool = False,
+    detailed: bool = False,
 ) -> dict[str, Labels]:
     """Write the labels back with a polygon on every box, and list and draw the doubtful ones.
 
@@ -54,6 +56,8 @@ def annotate(
         replace_polygons: Also outline the objects that have a polygon or mask already.
         overwrite: Write even if ``out`` holds something.
         keep_overlaps: Let objects of a class share pixels, as transparent ones do.
+        loose_boxes: The boxes leave room around their objects, so a polygon need not reach their sides.
+        detailed: Give a small box as large a close-up as any other, which takes up to four times as long.
 
     Returns:
         The labels as written, by split.
@@ -67,6 +71,8 @@ def annotate(
     trained = load_model(model)
     if not trained.is_detector:
         raise InputError(f'{model} was trained on masks and takes no boxes; use it with `mmpolysnake predict`')
+    if detailed:
+        trained.network.test_cfg.enlargement = 1.0
     audit.refuse([error for labels in splits.values() for error in audit.image_errors(labels)])
 
     outlined = []
@@ -77,7 +83,7 @@ def annotate(
             for image_id in labels.files
         }
         jobs = [(labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations]
-        _outline(trained, progress(jobs, f'annotate {split}'), tolerance, keep_overlaps)
+        _outline(trained, progress(jobs, f'annotate {split}'), tolerance, keep_overlaps, loose_boxes)
         outlined += [(labels, annotation) for _, annotations in jobs for annotation in annotations]
     writers.write(splits, out, format)
     doubtful = _write_review(outlined, review, overlays)
@@ -90,7 +96,11 @@ def annotate(
 
 
 def _outline(
-    model: TrainedModel, jobs: Iterable[tuple[ImageFile, list[dict]]], tolerance: float, keep_overlaps: bool
+    model: TrainedModel,
+    jobs: Iterable[tuple[ImageFile, list[dict]]],
+    tolerance: float,
+    keep_overlaps: bool,
+    loose_boxes: bool,
 ) -> None:
     asked: list[dict] = []
 
@@ -107,7 +117,7 @@ def _outline(
                     classes.append(annotation['category_id'])
             yield image, np.reshape(boxes, (-1, 4)), None if keep_overlaps else classes
 
-    for number, polygon, quality in outline_boxes(model, images()):
+    for number, polygon, quality in outline_boxes(model, images(), tight_boxes=not loose_boxes):
         _set_polygon(asked[number], polygon, quality, tolerance)
 
 

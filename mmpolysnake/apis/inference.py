@@ -27,7 +27,9 @@ class _Group:
 
 
 def outline_boxes(
-    model: TrainedModel, images: Iterable[tuple[np.ndarray, np.ndarray, Sequence[Hashable] | None]]
+    model: TrainedModel,
+    images: Iterable[tuple[np.ndarray, np.ndarray, Sequence[Hashable] | None]],
+    tight_boxes: bool = True,
 ) -> Iterator[tuple[int, np.ndarray, float]]:
     """Each box's number, valid polygon and quality, in no set order. The boxes are counted through all images.
 
@@ -36,6 +38,7 @@ def outline_boxes(
     Args:
         images: Each with (N, 4) boxes that lie inside it, and their classes, within which overlaps are shared out.
             None leaves the overlaps. The images are read as the work goes on, and are not kept.
+        tight_boxes: Whether each polygon has to reach every side of its box.
     """
     network = model.network
     awaited: dict[int, _Group] = {}
@@ -58,7 +61,8 @@ def outline_boxes(
     for number, polygon, quality, evidence in network.outline_views(views()):
         group = awaited.pop(number)
         box = group.boxes[number]
-        group.claims[number] = Claim(box, outline_in_box(polygon, box, group.image_shape), quality, evidence)
+        outline = outline_in_box(polygon, box, group.image_shape, tight_boxes)
+        group.claims[number] = Claim(box, outline, quality, evidence, tight_boxes)
         if len(group.claims) == len(group.boxes):
             shared = share_out([group.claims[each] for each in group.boxes], group.image_shape)
             yield from ((each, claim.outline, claim.quality) for each, claim in zip(group.boxes, shared))

@@ -36,6 +36,12 @@ def test_where_the_evidence_is_equal_the_larger_outline_gives_way_and_is_doubted
     assert shapely.Polygon(whole.outline).area == pytest.approx(small.area) and whole.quality == 0.9
 
 
+def test_an_outline_that_gives_way_in_a_loose_box_is_not_pulled_to_its_sides():
+    large, small = shapely.box(120, 40, 320, 340), shapely.Point(310, 100).buffer(55)
+    cut, _ = shared(claim(large)._replace(box=np.array([0, 20, 340, 350]), is_tight=False), claim(small))
+    assert differ(cut, large - small) < 0.015 and cut.bounds == large.bounds
+
+
 @pytest.mark.parametrize('flip', [False, True])
 def test_equal_outlines_part_where_their_evidence_crosses(flip):
     def place(shape):

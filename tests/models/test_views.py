@@ -1,11 +1,16 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
 import shapely.affinity
-from helpers import DATA
+import torch
+from helpers import DATA, write_coco
 
 from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import load_model
+from mmpolysnake.cli import main
+from mmpolysnake.engine.checkpoint import read_checkpoint
 from mmpolysnake.models.boxsnake import views
 from mmpolysnake.models.boxsnake.windows import close_ups
 
@@ -63,3 +68,29 @@ def test_images_that_share_batches_get_the_polygons_that_they_get_alone(with_cor
     assert numbers == tuple(range(16)) and qualities == pytest.approx([each[2] for each in alone], abs=1e-3)
     for polygon, (_, expected, _) in zip(polygons, alone):
         assert shapely.Polygon(polygon).hausdorff_distance(shapely.Polygon(expected)) < 0.5
+
+
+def annotated(folder, box, *options, model=DATA / 'version1_boxsnake.pth'):
+    labels = write_coco(folder / 'in.json', [dict(bbox=box, category_id=1)], [(1, 'a')], size=(128, 128))
+    labels.with_name('a.png').write_bytes((DATA / 'scene.png').read_bytes())
+    main(['annotate', str(model), str(labels), '--out', str(folder / 'out.json'), '--overwrite', *options])
+    [found] = json.loads((folder / 'out.json').read_text())['annotations']
+    return shapely.Polygon(np.reshape(found['segmentation'], (-1, 2)))
+
+
+def test_annotate_leaves_the_room_in_a_loose_box_if_told_to(tmp_path):
+    pulled, free = (annotated(tmp_path, [66, 5, 49, 49], *options) for options in ([], ['--loose-boxes']))
+    assert pulled.bounds == (66, 5, 115, 54)
+    assert free.is_valid and pulled.envelope.covers(free) and free.envelope.area < 0.9 * 49 * 49
+
+
+def test_a_detailed_run_gives_a_small_box_a_full_close_up(tmp_path):
+    checkpoint = read_checkpoint(DATA / 'version1_boxsnake.pth')
+    for enlargement in (0.45, 1):
+        checkpoint['meta']['plain_config']['model']['test_cfg']['enlargement'] = enlargement
+        torch.save(checkpoint, tmp_path / f'{enlargement}.pth')
+    quick, detailed, full = (
+        annotated(tmp_path, [71, 10, 39, 39], *options, model=tmp_path / name)
+        for name, *options in (['0.45.pth'], ['0.45.pth', '--detailed'], ['1.pth'])
+    )
+    assert quick != detailed == full

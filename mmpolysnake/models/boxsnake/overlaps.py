@@ -32,6 +32,7 @@ class Claim(NamedTuple):
     outline: np.ndarray
     quality: float
     evidence: Any  # (r, r) foreground logits over the box; None if the head gives none
+    is_tight: bool = True  # whether the object reaches each side of the box
 
 
 def share_out(claims: Sequence[Claim], image_shape: Sequence[int]) -> Iterator[Claim]:
@@ -71,8 +72,8 @@ def _give_way(claim: Claim, rivals: list[Claim], image_shape: Sequence[int]) -> 
     if not pieces:
         return claim
     kept = shapely.Polygon(pieces[0].exterior)
-    gaps = np.abs(kept.bounds - claim.box) / np.tile(cell * CELLS, 2)
+    gaps = np.abs(np.subtract(kept.bounds, own.bounds)) / np.tile(cell * CELLS, 2)
     if kept.area > (1 - MIN_LOSS) * own.area or gaps.max() > MAX_GAP:
         return claim
-    outline = outline_in_box(np.array(kept.exterior.coords[:-1]), claim.box, image_shape)
+    outline = outline_in_box(np.array(kept.exterior.coords[:-1]), claim.box, image_shape, claim.is_tight)
     return claim._replace(outline=outline, quality=claim.quality * (kept.area / own.area) ** DOUBT)
