@@ -2,18 +2,17 @@
 
 import math
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from mmengine.config import Config
 
 from ..datasets import audit
 from ..datasets.labels import Labels, class_metainfo, corners
-from ..datasets.mask_folder import MaskFolder, code_of, read_mask_split, read_mask_splits
-from ..datasets.masks import IGNORE, MaskCode, describe, runs_of
+from ..datasets.mask_folder import code_of, read_mask_split, read_mask_splits
+from ..datasets.mask_scale import choose_scale
+from ..datasets.masks import describe
 from ..datasets.readers import choose_split, read_split, read_splits
 from ..engine.data_defaults import fill_classes
 from ..errors import InputError
@@ -24,9 +23,6 @@ MASK_RECIPE = 'patch_polygon/patch-polygon_r18_small.py'
 MAX_IMAGE_SIDE = 4096
 # Detection is best at the top of the training scales, where objects come nearest to the close-ups.
 TEST_ZOOM = 1.3
-REGION_SIDE, MIN_ZOOM, USUAL_MIN_ZOOM, MAX_ZOOM = 56, 0.01, 0.25, 1.6
-# Below the usual floor, every class keeps this mean width, and nine images in ten this longer side.
-MIN_WIDTH, MIN_IMAGE_SIDE = 12, 256
 
 
 def _step(pipeline: list, kind: str) -> Any:
@@ -98,26 +94,6 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     return cfg
 
 
-def _zoom(folder: MaskFolder, code: MaskCode) -> float:
-    """The scale at which the region that a typical foreground pixel lies in suits a training window."""
-    areas, sides, class_areas, class_edges = [], [], Counter[int](), Counter[int]()
-    for _, mask in folder.pairs[:: -(-len(folder.pairs) // 200)]:
-        labels = code.read(mask)
-        sides.append(max(labels.shape))
-        for label in set(runs_of(labels)[0].tolist()) - {0, IGNORE}:
-            region = labels == label
-            pieces = cv2.connectedComponentsWithStats(region.view(np.uint8))[2][1:, cv2.CC_STAT_AREA].tolist()
-            areas += pieces
-            class_areas[label] += sum(pieces)
-            class_edges[label] += sum(int(np.count_nonzero(np.diff(region, axis=axis))) for axis in (0, 1))
-    areas.sort()
-    typical = areas[np.searchsorted(np.cumsum(areas), sum(areas) / 2)] if areas else 1
-    # A network of thin lines has a large area too. So only large images of wide regions go below the usual floor.
-    thinness = max((class_edges[label] / (2 * area) for label, area in class_areas.items()), default=1)
-    floor = min(USUAL_MIN_ZOOM, max(MIN_WIDTH * thinness, MIN_IMAGE_SIDE / np.quantile(sides, 0.1), MIN_ZOOM))
-    return round(float(np.clip(REGION_SIDE / math.sqrt(typical), floor, MAX_ZOOM)), 2)
-
-
 def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:
     train, validation = _train_and_val(read_mask_splits(data), data, read_mask_split(val, 'val') if val else None)
     used = [each for each in (train, validation) if each]
@@ -130,10 +106,14 @@ def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:
 
     cfg = _load(recipe or config_path(MASK_RECIPE))
     cfg.train_dataloader.dataset.update(source(data, 'train'))
-    _step(cfg.train_dataloader.dataset.pipeline, 'RandomWindow').zoom = zoom = _zoom(train, code)
+    zoom, side = choose_scale(train, code)
+    _step(cfg.train_dataloader.dataset.pipeline, 'RandomWindow').update(zoom=zoom, image_side=side)
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         _step(loader.dataset.pipeline, 'Resize').update(
-            scale_factor=zoom, interpolation='area' if zoom < 1 else 'bilinear'
+            keep_ratio=True,
+            scale=(side, side) if side else None,
+            scale_factor=None if side else zoom,
+            interpolation='area' if side or zoom < 1 else 'bilinear',
         )
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
     fill_classes(cfg)

@@ -21,6 +21,7 @@ class RandomWindow(BaseTransform):
         zoom_range: A random factor on that.
         degrees: The largest turn either way.
         on_foreground: The share of windows that are placed on an object, so that rare ones are seen.
+        image_side: The longer side to which each image is brought before ``zoom`` applies. None leaves it as it is.
     """
 
     def __init__(
@@ -30,9 +31,10 @@ class RandomWindow(BaseTransform):
         zoom_range: tuple[float, float] = (0.75, 1.25),
         degrees: float = 0,
         on_foreground: float = 0,
+        image_side: int | None = None,
     ) -> None:
         self.size, self.zoom, self.zoom_range = size, zoom, zoom_range
-        self.degrees, self.on_foreground = degrees, on_foreground
+        self.degrees, self.on_foreground, self.image_side = degrees, on_foreground, image_side
 
     def _centre(self, labels: np.ndarray, span: np.ndarray) -> np.ndarray:
         extent = np.array(labels.shape[::-1])
@@ -46,7 +48,8 @@ class RandomWindow(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         labels, window = results['gt_seg_map'], (self.size, self.size)
-        zoom = np.full(2, self.zoom) if self.zoom else self.size / np.array(labels.shape[::-1])
+        to_side = self.image_side / max(labels.shape) if self.image_side else 1
+        zoom = np.full(2, self.zoom * to_side) if self.zoom else self.size / np.array(labels.shape[::-1])
         span = self.size / (zoom * np.random.uniform(*self.zoom_range))
         centre, angle = self._centre(labels, span), np.random.uniform(-1, 1) * self.degrees
         # The upright square that holds the turned window is resampled first, without aliasing.
