@@ -1,36 +1,63 @@
 """Running a segmentor on one image: each class's regions as merged outlines with holes."""
 
+from collections.abc import Iterator
+
 import contourpy
 import cv2
 import numpy as np
 import shapely
 import torch
+from mmseg.models.utils import resize
 from mmseg.structures import SegDataSample
 
+from ..datasets.masks import runs_of
 from ..geometry import GRID, polygons_in
 from ..segmentations import mask_fields
 from .model_file import TrainedModel
 
+MIN_BACKGROUND = 1e-4  # so that a class whose gate is shut does not win where the background's polygon leaves a gap
 
-def close_cracks(scores: np.ndarray, zoom: float) -> None:
-    """Fill, in (classes, h, w), the gaps between neighbouring polygons that are too thin for the network to see."""
-    if reach := int(0.5 / zoom):
-        for plane in scores:
-            cv2.morphologyEx(plane, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8), dst=plane)
+
+def close_cracks(scores: np.ndarray, zoom: float) -> np.ndarray:
+    """Fill, in an (h, w) map, the gaps between neighbouring polygons that are too thin for the network to see."""
+    reach = int(0.5 / zoom)
+    return cv2.morphologyEx(scores, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8)) if reach else scores
 
 
 @torch.inference_mode()
-def class_margins(model: TrainedModel, image: np.ndarray) -> np.ndarray:
-    """(classes - 1, h, w): for each class but the first, by how much it leads. Positive where it is predicted."""
-    pixels = model.sees(image)
-    sample = SegDataSample(metainfo=dict(img_shape=pixels.shape[:2], ori_shape=image.shape[:2]))
-    batch = dict(inputs=[torch.from_numpy(pixels).permute(2, 0, 1)], data_samples=[sample])
-    scores = model.network.test_step(batch)[0].seg_logits.data.cpu().contiguous()
-    close_cracks(scores.numpy(), len(pixels) / len(image))
-    if len(scores) == 1:
-        return (scores - model.network.decode_head.threshold).numpy()
-    best, second = scores.sigmoid_().topk(2, 0).values
-    return (scores[1:] - torch.where(scores[1:] == best, second, best)).numpy()
+def _class_scores(model: TrainedModel, image: np.ndarray) -> Iterator[np.ndarray]:
+    """Each output channel from 0 to 1, at the image's size. All at once would take gigabytes for a photograph."""
+    pixels, size = model.sees(image), image.shape[:2]
+    sample = SegDataSample(metainfo=dict(img_shape=pixels.shape[:2], ori_shape=pixels.shape[:2]))
+    [sample] = model.network.test_step(dict(inputs=[torch.from_numpy(pixels).permute(2, 0, 1)], data_samples=[sample]))
+    channels = sample.seg_logits.data
+    for index, channel in enumerate(channels):
+        if 'patches' in sample:
+            scores = sample.patches.of_classes(index).draw(size)
+        else:
+            # As in MMSegmentation, one channel holds probabilities and several hold logits.
+            logits = channel.logit(1e-6) if len(channels) == 1 else channel
+            scores = resize(logits[None, None], size, None, 'bilinear', model.network.align_corners, False).sigmoid()
+        yield close_cracks(scores[0, 0].cpu().numpy(), len(pixels) / len(image))
+
+
+def class_margins(model: TrainedModel, image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each class but the first that was found, and an (h, w) map that is positive where it is predicted."""
+    scores = _class_scores(model, image)
+    best = next(scores)
+    if model.network.out_channels == 1:
+        yield 1, best - model.network.decode_head.threshold
+        return
+    best = np.maximum(best, MIN_BACKGROUND)
+    labels, second = np.zeros(best.shape, np.int16), np.zeros_like(best)
+    for label, plane in enumerate(scores, 1):
+        labels[plane > best] = label
+        np.maximum(second, np.minimum(best, plane), out=second)
+        np.maximum(best, plane, out=best)
+    # Just outside a region, its class is the runner-up. So two neighbours agree on their border.
+    lead = best - second
+    for label in sorted(set(runs_of(labels)[0].tolist()) - {0}):
+        yield label, np.where(labels == label, lead, -lead)
 
 
 def regions(margin: np.ndarray, tolerance: float = 0.0) -> list[shapely.Polygon]:
@@ -52,7 +79,7 @@ def segment(model: TrainedModel, image: np.ndarray, tolerance: float) -> list[tu
     COCO's polygons have no holes, so ``segmentation`` is a run-length code, and ``outlines`` has each region's rings.
     """
     results = []
-    for label, margin in enumerate(class_margins(model, image), 1):
+    for label, margin in class_margins(model, image):
         fields = mask_fields(margin > 0)
         if fields['area']:
             rings = [

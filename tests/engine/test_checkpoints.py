@@ -151,7 +151,8 @@ def test_a_version_1_detector_still_gives_its_polygon():
 
 def test_a_version_1_segmentor_still_gives_its_map():
     expected = json.loads((DATA / 'version1_results.json').read_text())
-    [margins] = class_margins(load_model(DATA / 'version1_patch_polygon.pth'), ImageFile(DATA / 'scene.png').read())
+    model = load_model(DATA / 'version1_patch_polygon.pth')
+    [(_, margins)] = class_margins(model, ImageFile(DATA / 'scene.png').read())
     np.testing.assert_allclose(margins[5::16, 5::16], expected['margins'], atol=0.01)  # OpenCV's versions differ
 
 

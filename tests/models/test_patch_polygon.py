@@ -6,10 +6,12 @@ import torch.nn.functional as F
 from helpers import TINY_MASKS, build, losses_of, seg_batch, without_gradient
 from mmseg.registry import MODELS
 
-from mmpolysnake.apis.segmentation import close_cracks, regions
+from mmpolysnake.apis.model_file import TrainedModel
+from mmpolysnake.apis.segmentation import class_margins, close_cracks, regions
 from mmpolysnake.errors import InputError
 from mmpolysnake.models.backbones import HarDNet
 from mmpolysnake.models.patch_polygon import Patches, PatchPolygonHead, segmentor
+from mmpolysnake.models.patch_polygon import patches as patches_module
 
 
 def tiny(segmentor='EncoderDecoder', test_cfg=None, **head):
@@ -165,8 +167,39 @@ def test_hardnet_takes_the_named_weights_and_never_starts_without(tmp_path):
 
 @pytest.mark.parametrize('zoom, pieces', [(1.0, 3), (0.1, 2)])
 def test_only_gaps_under_a_pixel_of_the_network_are_closed(zoom, pieces):
-    scores = np.full((2, 80, 200), -1, np.float32)
-    scores[1, 20:60, 20:60] = scores[1, 20:60, 63:100] = scores[1, 20:60, 115:160] = 1
-    close_cracks(scores, zoom)
-    found = regions(scores[1])
-    assert len(found) == pieces and shapely.union_all(found).bounds == (20, 20, 160, 60) and (scores[0] == -1).all()
+    scores = np.full((80, 200), -1, np.float32)
+    scores[20:60, 20:60] = scores[20:60, 63:100] = scores[20:60, 115:160] = 1
+    found = regions(close_cracks(scores, zoom))
+    assert len(found) == pieces and shapely.union_all(found).bounds == (20, 20, 160, 60)
+
+
+@pytest.mark.parametrize('drawing', [Patches.draw, Patches.draw_polygons, Patches.draw_gates])
+def test_classes_that_are_drawn_in_turns_look_the_same(monkeypatch, drawing):
+    torch.manual_seed(0)
+    patches = Patches(torch.randn(2, 5, 3, 4), torch.rand(2, 5, 3, 4, 5, 2), 4, (11, 15))
+    at_once = drawing(patches, (30, 41))
+    monkeypatch.setattr(patches_module, 'PIXELS_PER_PASS', 4 * 30 * 41)
+    torch.testing.assert_close(drawing(patches, (30, 41)), at_once)
+
+
+@pytest.mark.parametrize('kind', ['PatchSegmentor', 'EncoderDecoder'])
+@pytest.mark.parametrize('classes', [2, 6])
+@torch.no_grad()
+def test_predict_finds_the_classes_that_validation_does(kind, classes):
+    image = np.random.default_rng(0).integers(256, size=(90, 120, 3), dtype='u1')
+    model = TrainedModel(tiny(kind, num_classes=classes).eval(), 'mmseg', [], [], dict(scale_factor=0.8))
+    batch = seg_batch(labels((72, 96))) | dict(inputs=[torch.from_numpy(model.sees(image)).permute(2, 0, 1)])
+    batch['data_samples'][0].set_metainfo(dict(ori_shape=(90, 120)))
+    expected = model.network.test_step(batch)[0].pred_sem_seg.data[0].numpy()
+    found = sum(label * (margin > 0) for label, margin in class_margins(model, image))
+    assert len(np.unique(expected)) > 1 and (found == expected).mean() > 0.995
+
+
+def test_the_memory_of_predict_does_not_follow_the_classes():
+    def peak(classes):
+        model = TrainedModel(tiny('PatchSegmentor', num_classes=classes).eval(), 'mmseg', [], [], dict(scale=(64, 64)))
+        with torch.profiler.profile(profile_memory=True) as profile:
+            next(class_margins(model, np.zeros((512, 512, 3), np.uint8)), None)
+        return max(event.cpu_memory_usage for event in profile.events())
+
+    assert peak(30) < 2 * peak(3)

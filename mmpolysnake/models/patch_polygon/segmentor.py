@@ -71,7 +71,7 @@ class PatchSegmentor(EncoderDecoder):
 
     def _draw(self, sample: SegDataSample) -> None:
         drawn = sample.patches.draw(sample.ori_shape[:2])[0]
-        # As in MMSegmentation, one channel holds probabilities and several hold logits.
-        sample.seg_logits = PixelData(data=drawn if len(drawn) == 1 else to_logits(drawn))
         labels = drawn > self.decode_head.threshold if len(drawn) == 1 else drawn.argmax(0, keepdim=True)
         sample.pred_sem_seg = PixelData(data=labels.long())
+        # As in MMSegmentation, one channel holds probabilities and several hold logits.
+        sample.seg_logits = PixelData(data=drawn if len(drawn) == 1 else to_logits(drawn))
