@@ -14,6 +14,7 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, TASK_UTILS, DefaultScope
 
 from .. import registry  # noqa: F401
+from ..datasets.box_scale import MAX_IMAGE_SIDE
 from ..datasets.images import cut_out
 from ..engine.checkpoint import FORMAT_VERSION, load_weights, read_checkpoint
 from ..errors import InputError
@@ -52,7 +53,8 @@ class TrainedModel:
         """The factor by which the test pipeline resizes an image of this (width, height)."""
         if scale := self.resize.get('scale'):
             return min(max(scale) / extent.max(), min(scale) / extent.min())
-        return self.resize.get('scale_factor', 1.0)
+        zoom = self.resize.get('scale_factor') or 1.0
+        return min(zoom, MAX_IMAGE_SIDE / extent.max()) if self.is_detector else zoom  # a segmentor works in tiles
 
     def sees(self, image: np.ndarray) -> np.ndarray:
         """The whole image as the test pipeline would resize it."""

@@ -9,9 +9,10 @@ import numpy as np
 from mmengine.config import Config
 
 from ..datasets import audit
-from ..datasets.labels import Labels, class_metainfo, corners
+from ..datasets.box_scale import scale_for_boxes
+from ..datasets.labels import class_metainfo, corners
 from ..datasets.mask_folder import code_of, read_mask_split, read_mask_splits
-from ..datasets.mask_scale import choose_scale
+from ..datasets.mask_scale import scale_for_masks
 from ..datasets.masks import describe
 from ..datasets.readers import choose_split, read_split, read_splits
 from ..engine.data_defaults import fill_classes
@@ -20,7 +21,6 @@ from ..paths import config_path
 
 BOX_RECIPE = 'guided/guided_dino-r18_fpn_small.py'
 MASK_RECIPE = 'patch_polygon/patch-polygon_r18_small.py'
-MAX_IMAGE_SIDE = 4096
 # Detection is best at the top of the training scales, where objects come nearest to the close-ups.
 TEST_ZOOM = 1.3
 
@@ -46,16 +46,6 @@ def _load(recipe: Any) -> Config:
 
 def _train_and_val[T](splits: dict[str, T], data: Any, named_val: T | None) -> tuple[T, T | None]:
     return choose_split(splits, 'train', data), named_val or (splits.get('val') if 'train' in splits else None)
-
-
-def _image_side(labels: Labels, span: float) -> int:
-    """The longer side at which nine objects in ten fit into ``span`` pixels, with no image much enlarged."""
-    shares, sides = [], []
-    for image_id, file in labels.files.items():
-        sides.append(max(file.size or file.frame_size()))
-        shares += [max(box[2] - box[0], box[3] - box[1]) / sides[-1] for box in map(corners, labels.by_image[image_id])]
-    fitting = min(span / max(np.quantile(shares, 0.9), 1e-6), 2 * np.median(sides))
-    return int(np.clip(round(fitting / 32) * 32, round(span / 32) * 32, MAX_IMAGE_SIDE))
 
 
 def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) -> Config:
@@ -85,9 +75,11 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     dataset = cfg.train_dataloader.dataset
     dataset.get('dataset', dataset).update(source(data, 'train'))
     window = _step(dataset.pipeline, 'ObjectWindow')
-    window.image_side, side = (_image_side(train, window.size * zoom) for zoom in (1, TEST_ZOOM))
+    largest = max(max(file.size or file.frame_size()) for each in used for file in each.files.values())
+    in_training, in_tests = (scale_for_boxes(train, window.size * zoom, largest) for zoom in (1, TEST_ZOOM))
+    window.update(in_training._asdict())
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
-        _step(loader.dataset.pipeline, 'Resize').scale = (side, side)
+        _step(loader.dataset.pipeline, 'Resize').update(in_tests.for_resize())
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
     fill_classes(cfg)
     cfg.train_cfg.max_iters = int(np.clip(round(400 + 35 * math.sqrt(objects), -2), 500, 30_000))
@@ -106,14 +98,11 @@ def mask_recipe(data: Any, val: Any, exif: str | None, recipe: Any) -> Config:
 
     cfg = _load(recipe or config_path(MASK_RECIPE))
     cfg.train_dataloader.dataset.update(source(data, 'train'))
-    zoom, side = choose_scale(train, code)
-    _step(cfg.train_dataloader.dataset.pipeline, 'RandomWindow').update(zoom=zoom, image_side=side)
+    scale = scale_for_masks(train, code)
+    _step(cfg.train_dataloader.dataset.pipeline, 'RandomWindow').update(scale._asdict())
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         _step(loader.dataset.pipeline, 'Resize').update(
-            keep_ratio=True,
-            scale=(side, side) if side else None,
-            scale_factor=None if side else zoom,
-            interpolation='area' if side or zoom < 1 else 'bilinear',
+            scale.for_resize(), interpolation='area' if scale.image_side or scale.zoom < 1 else 'bilinear'
         )
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
     fill_classes(cfg)

@@ -9,18 +9,12 @@ import numpy as np
 
 from .mask_folder import MaskFolder
 from .masks import IGNORE, MaskCode, runs_of
+from .scale import Scale, are_more_alike
 
 MAX_MASKS = 200  # that are looked at
 REGION_SIDE, MIN_ZOOM, USUAL_MIN_ZOOM, MAX_ZOOM = 56, 0.01, 0.25, 1.6
 # Below the usual floor, every class keeps this mean width, and nine images in ten this longer side.
 MIN_WIDTH, MIN_IMAGE_SIDE = 12, 256
-# Images are brought to one size if the spread of their regions' log widths then falls by this much, and to this share.
-MIN_NARROWING, MAX_SPREAD_LEFT = 0.1, 0.8
-
-
-class Scale(NamedTuple):
-    zoom: float
-    image_side: int | None  # the longer side to which every image is brought, if they do not share one zoom
 
 
 class _Measures(NamedTuple):
@@ -56,8 +50,8 @@ def _grow_with_their_images(masks: list[_Measures]) -> bool:
         for each in masks
         if (length := sum(each.edges.values()))
     ]
-    widths, sides = np.log(rows or [(1, 1)]).T
-    return (widths - sides).std() < min(widths.std() - MIN_NARROWING, MAX_SPREAD_LEFT * widths.std())
+    widths, sides = np.transpose(rows or [(1, 1)])
+    return are_more_alike(widths / sides, than=widths)
 
 
 def _zoom(masks: list[_Measures]) -> float:
@@ -76,9 +70,9 @@ def _zoom(masks: list[_Measures]) -> float:
     return round(float(np.clip(REGION_SIDE / math.sqrt(typical), floor, MAX_ZOOM)), 2)
 
 
-def choose_scale(folder: MaskFolder, code: MaskCode) -> Scale:
+def scale_for_masks(folder: MaskFolder, code: MaskCode) -> Scale:
     masks = [_measure(code.read(mask)) for _, mask in folder.pairs[:: math.ceil(len(folder.pairs) / MAX_MASKS)]]
     if not _grow_with_their_images(masks):
-        return Scale(_zoom(masks), None)
+        return Scale(zoom=_zoom(masks))
     usual = float(np.median([each.side for each in masks]))
-    return Scale(1.0, round(usual * _zoom([each.at_side(usual) for each in masks])))
+    return Scale(image_side=round(usual * _zoom([each.at_side(usual) for each in masks])))

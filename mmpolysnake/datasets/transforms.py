@@ -73,26 +73,30 @@ class ObjectWindow(BaseTransform):
     Args:
         size: The window's side.
         image_side: Half the windows are at a scale that gives the whole image about this longer side.
+            With None, it keeps about its own.
         object_side: In the other half, the range of the square root of the box's area. The box is also made
             squarer. That is how ``annotate`` sees it.
         squarer: False keeps the box's aspect, and ``object_side`` is then the range of its longer side.
         min_visible: An object with less than this share of its box in the window is left out.
+        zoom: A factor on the scale of ``image_side``.
     """
 
     def __init__(
         self,
         size: int,
-        image_side: int,
+        image_side: int | None,
         object_side: tuple[float, float] = (120, 190),
         squarer: bool = True,
         min_visible: float = 0.3,
+        zoom: float = 1.0,
     ) -> None:
         self.size, self.image_side, self.object_side, self.min_visible = size, image_side, object_side, min_visible
-        self.squarer = squarer
+        self.squarer, self.zoom = squarer, zoom
 
     def _choose(self, extent: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The window's corner in the image, its (width, height) in pixels, and its zoom along x and y."""
-        zoom = self.image_side / extent.max() * 1.3 ** np.random.uniform(-1, 1)
+        to_side = self.image_side / extent.max() if self.image_side else 1
+        zoom = self.zoom * to_side * 1.3 ** np.random.uniform(-1, 1)
         box = np.tile(np.random.rand(2) * extent, 2)
         # A few windows fall anywhere, so that the detector also sees what is far from every object.
         if len(boxes) and np.random.rand() > 0.05:

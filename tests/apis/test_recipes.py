@@ -1,11 +1,13 @@
+import json
+
 import numpy as np
 import pytest
-from mmengine.registry import init_default_scope
-from mmseg.registry import DATASETS
+from mmengine.registry import DATASETS, init_default_scope
 from PIL import Image
 
 from mmpolysnake import registry  # noqa: F401
-from mmpolysnake.apis.recipes import mask_recipe
+from mmpolysnake.apis.model_file import TrainedModel
+from mmpolysnake.apis.recipes import box_recipe, mask_recipe
 
 
 def square(side, share=0.4):
@@ -57,3 +59,42 @@ def test_pictures_in_several_resolutions_are_seen_at_one_size(tmp_path):
     for index in range(3):
         assert test[index]['inputs'].shape == (3, 140, 140)  # where the region fills 56 px
         assert (train[index]['data_samples'].gt_sem_seg.data == 1).sum() == pytest.approx(56**2, rel=0.04)
+
+
+def write_boxes(path, sides, box_side):
+    images = [dict(id=side, file_name=f'{side}.png', width=side, height=side // 4) for side in sides]
+    for each in images:
+        Image.new('L', (each['width'], each['height'])).save(path.with_name(each['file_name']))
+    boxes = [dict(id=side, image_id=side, category_id=1, bbox=[0, 0, box_side(side), 20]) for side in sides]
+    path.write_text(json.dumps(dict(images=images, annotations=boxes, categories=[dict(id=1, name='a')])))
+    return path
+
+
+@pytest.mark.parametrize(
+    'box_side, seen',
+    [
+        pytest.param(lambda side: side * 0.8, [416] * 3, id='photographs'),
+        pytest.param(lambda side: 40, [400, 600, 3000], id='cuts of a map'),
+    ],
+)
+def test_a_detector_sees_objects_at_one_size(tmp_path, box_side, seen):
+    cfg = box_recipe(write_boxes(tmp_path / 'a.json', (200, 300, 1500), box_side), None, None, None, None)
+    init_default_scope('mmdet')
+    test = DATASETS.build(cfg.test_dataloader.dataset)
+    assert [test[index]['inputs'].shape[2] for index in range(3)] == seen
+    train = DATASETS.build(dict(cfg.train_dataloader.dataset.dataset, pipeline=cfg.train_dataloader.dataset.pipeline))
+    window = train.pipeline.transforms[3]
+    np.random.seed(0)
+    for side, at_test in zip((200, 300, 1500), seen):
+        zooms = [window._choose(np.array([side, side // 4]), np.zeros((0, 4)))[2] for _ in range(200)]
+        assert 0.73 < np.median(zooms) * side / at_test < 1.05
+
+
+def test_a_fixed_zoom_never_makes_a_detectors_input_huge(tmp_path):
+    train, val = (
+        write_boxes(tmp_path / name, sides, lambda side: 40)
+        for name, sides in (('train.json', (200, 300, 1500)), ('val.json', [8192]))
+    )
+    assert box_recipe(train, val, None, None, None).val_dataloader.dataset.pipeline[2].scale_factor == 0.5
+    model = TrainedModel(None, 'mmdet', [], [], dict(scale=None, scale_factor=2.0))
+    assert [model.sees(np.zeros((20, side, 3), np.uint8)).shape[1] for side in (100, 9000)] == [200, 4096]
