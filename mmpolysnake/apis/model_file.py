@@ -54,7 +54,8 @@ class TrainedModel:
         if scale := self.resize.get('scale'):
             return min(max(scale) / extent.max(), min(scale) / extent.min())
         zoom = self.resize.get('scale_factor') or 1.0
-        return min(zoom, MAX_IMAGE_SIDE / extent.max()) if self.is_detector else zoom  # a segmentor works in tiles
+        # A segmentor needs no limit, as it works in tiles.
+        return np.minimum(zoom, MAX_IMAGE_SIDE / extent.max()) if self.is_detector else zoom
 
     def sees(self, image: np.ndarray) -> np.ndarray:
         """The whole image as the test pipeline would resize it."""

@@ -23,4 +23,4 @@ class Scale(NamedTuple):
 
 def are_more_alike(sizes: np.ndarray, than: np.ndarray) -> bool:
     spread, other = np.log(sizes).std(), np.log(than).std()
-    return spread < min(other - MIN_NARROWING, MAX_SPREAD_LEFT * other)
+    return bool(spread < min(other - MIN_NARROWING, MAX_SPREAD_LEFT * other))
