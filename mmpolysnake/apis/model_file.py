@@ -53,7 +53,7 @@ class TrainedModel:
         """The factor by which the test pipeline resizes an image of this (width, height)."""
         if scale := self.resize.get('scale'):
             return min(max(scale) / extent.max(), min(scale) / extent.min())
-        zoom = self.resize.get('scale_factor') or 1.0
+        zoom = self.resize.get('scale_factor', 1.0)
         # A segmentor needs no limit, as it works in tiles.
         return np.minimum(zoom, MAX_IMAGE_SIDE / extent.max()) if self.is_detector else zoom
 

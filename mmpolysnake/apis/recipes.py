@@ -56,8 +56,9 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     audit.refuse(
         [error for each in used for error in audit.class_errors(train.classes, each) + audit.image_errors(each)]
     )
+    sizes = {file: file.size or file.frame_size() for each in used for file in each.files.values()}
     objects = sum(
-        not each.get('iscrowd') and audit.has_area(corners(each), file.size or file.frame_size())
+        not each.get('iscrowd') and audit.has_area(corners(each), sizes[file])
         for image_id, file in train.files.items()
         for each in train.by_image[image_id]
     )
@@ -75,8 +76,7 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     dataset = cfg.train_dataloader.dataset
     dataset.get('dataset', dataset).update(source(data, 'train'))
     window = _step(dataset.pipeline, 'ObjectWindow')
-    largest = max(max(file.size or file.frame_size()) for each in used for file in each.files.values())
-    in_training, in_tests = (scale_for_boxes(train, window.size * zoom, largest) for zoom in (1, TEST_ZOOM))
+    in_training, in_tests = (scale_for_boxes(train, sizes, window.size * zoom) for zoom in (1, TEST_ZOOM))
     window.update(in_training._asdict())
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         _step(loader.dataset.pipeline, 'Resize').update(in_tests.for_resize())

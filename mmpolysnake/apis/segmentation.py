@@ -12,6 +12,7 @@ from mmseg.structures import SegDataSample
 
 from ..datasets.masks import runs_of
 from ..geometry import GRID, polygons_in
+from ..precision import native_precision
 from ..segmentations import mask_fields
 from .model_file import TrainedModel
 
@@ -27,18 +28,23 @@ def close_cracks(scores: np.ndarray, zoom: float) -> np.ndarray:
 @torch.inference_mode()
 def _class_scores(model: TrainedModel, image: np.ndarray) -> Iterator[np.ndarray]:
     """Each output channel from 0 to 1, at the image's size. All at once would take gigabytes for a photograph."""
-    pixels, size = model.sees(image), image.shape[:2]
+    network, pixels, size = model.network, model.sees(image), image.shape[:2]
     sample = SegDataSample(metainfo=dict(img_shape=pixels.shape[:2], ori_shape=pixels.shape[:2]))
-    [sample] = model.network.test_step(dict(inputs=[torch.from_numpy(pixels).permute(2, 0, 1)], data_samples=[sample]))
-    channels = sample.seg_logits.data
-    for index, channel in enumerate(channels):
-        if 'patches' in sample:
-            scores = sample.patches.of_classes(index).draw(size)
-        else:
-            # As in MMSegmentation, one channel holds probabilities and several hold logits.
-            logits = channel.logit(1e-6) if len(channels) == 1 else channel
-            scores = resize(logits[None, None], size, None, 'bilinear', model.network.align_corners, False).sigmoid()
-        yield close_cracks(scores[0, 0].cpu().numpy(), len(pixels) / len(image))
+    batch = dict(inputs=[torch.from_numpy(pixels).permute(2, 0, 1)], data_samples=[sample])
+    if getattr(network, 'predicts_patches', False):
+        inputs = network.data_preprocessor(batch)['inputs']
+        with native_precision(inputs.device):
+            patches = network.patches(inputs).of_image(0, pixels.shape)
+        planes = (patches.of_classes(index).draw(size) for index in range(network.out_channels))
+    else:
+        channels = network.test_step(batch)[0].seg_logits.data
+        # As in MMSegmentation, one channel holds probabilities and several hold logits.
+        logits = channels.logit(1e-6) if len(channels) == 1 else channels
+        planes = (
+            resize(each[None, None], size, None, 'bilinear', network.align_corners, False).sigmoid() for each in logits
+        )
+    for plane in planes:
+        yield close_cracks(plane[0, 0].cpu().numpy(), len(pixels) / len(image))
 
 
 def class_margins(model: TrainedModel, image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -59,9 +59,12 @@ class PatchSegmentor(EncoderDecoder):
             polygons.append(torch.cat([each for _, each in parts], 3))
         return Patches(torch.cat(gates, 2), torch.cat(polygons, 2), side, (inputs.shape[2], inputs.shape[3]))
 
+    @property
+    def predicts_patches(self) -> bool:
+        return self.test_cfg.get('mode', 'whole') == 'whole' and isinstance(self.decode_head, PatchPolygonHead)
+
     def predict(self, inputs: Tensor, data_samples: SampleList | None = None) -> SampleList:
-        is_whole = self.test_cfg.get('mode', 'whole') == 'whole' and isinstance(self.decode_head, PatchPolygonHead)
-        if not (is_whole and data_samples) or any(sample.get('flip') for sample in data_samples):
+        if not (self.predicts_patches and data_samples) or any(sample.get('flip') for sample in data_samples):
             return super().predict(inputs, data_samples)
         patches = self.patches(inputs)
         for index, sample in enumerate(data_samples):
