@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             '--tolerance', '--simplify', type=_not_negative, metavar='PX', help='simplify by up to PX pixels'
         )
+        sub.add_argument('--keep-overlaps', action='store_true', help='let objects of a class share pixels')
     for sub in (demo, fit):
         sub.add_argument('--iters', type=int, metavar='N', help='the length of the run')
         sub.add_argument('--seed', type=int, metavar='N', help='default: 0')
@@ -74,13 +75,17 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument('--recipe', metavar='CONFIG', help='a config to start from in place of the default')
     fit.add_argument('--cfg-options', nargs='+', type=parse_setting, metavar='KEY=VALUE', help='override the config')
     annotate.add_argument('--replace-polygons', action='store_true', help='also outline objects that have a polygon')
-    annotate.add_argument('--keep-overlaps', action='store_true', help='let objects of a class share pixels')
     annotate.add_argument(
         '--loose-boxes', action='store_true', help='do not pull a polygon out to the sides of its box'
     )
     annotate.add_argument('--detailed', action='store_true', help='look closer at small objects, which takes longer')
     annotate.add_argument('--overlays', type=int, metavar='N', help='draw the N most doubtful images (default: 100)')
     predict.add_argument('--min-score', type=_not_negative, metavar='S', help='the least confidence (default: 0.3)')
+    predict.add_argument(
+        '--scale',
+        choices=['zoom', 'size'],
+        help='whether the images have the resolution of those in training, or show as much (default: try both)',
+    )
     return parser
 
 

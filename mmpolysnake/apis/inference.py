@@ -1,19 +1,14 @@
-"""Running a detector: polygons for given boxes, or detections."""
+"""Running a detector on given boxes."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-import torch
-from mmengine.structures import InstanceData
 
-from ..datasets.audit import MAX_OBJECTS_PER_IMAGE
 from ..geometry import outline_in_box, visible_box
 from ..models.boxsnake.overlaps import Claim, share_out
 from ..models.boxsnake.views import View, cut_views
 from ..models.boxsnake.windows import shared_windows
-from ..precision import native_precision
 from .model_file import TrainedModel
 
 
@@ -66,27 +61,3 @@ def outline_boxes(
         if len(group.claims) == len(group.boxes):
             shared = share_out([group.claims[each] for each in group.boxes], group.image_shape)
             yield from ((each, claim.outline, claim.quality) for each, claim in zip(group.boxes, shared))
-
-
-@torch.inference_mode()
-def detect(model: TrainedModel, image: np.ndarray, min_score: float) -> InstanceData:
-    """Every detection that scores above ``min_score``, with polygons but no masks."""
-    pixels, network = model.sees(image), model.network
-    scale_factor = tuple(np.divide(pixels.shape[1::-1], image.shape[1::-1]).tolist())
-    inputs, samples = network.batch_of([pixels], ori_shape=image.shape[:2], ori_img=image, scale_factor=scale_factor)
-    network.roi_head.test_cfg.update(score_thr=min_score, max_per_img=-1, with_masks=False)
-    with native_precision(inputs.device):
-        features = network.pyramid(inputs, samples)
-        proposals = _propose_enough(network, features.levels, samples[0].metainfo)
-        return network.roi_head.predict(features, proposals, samples, True, network.look_closer)[0].cpu()
-
-
-def _propose_enough(network: Any, levels: tuple[torch.Tensor, ...], metainfo: dict) -> list[InstanceData]:
-    """The configured number of proposals suits ordinary images. It is doubled while many look like objects."""
-    scores_and_offsets, settings = network.rpn_head(levels), network.test_cfg.rpn.copy()
-    while True:
-        proposals = network.rpn_head.predict_by_feat(*scores_and_offsets, batch_img_metas=[metainfo], cfg=settings)
-        likely = int((proposals[0].scores > 0.7).sum())
-        if likely < min(settings.max_per_img, settings.nms_pre) / 3 or settings.max_per_img > 5 * MAX_OBJECTS_PER_IMAGE:
-            return proposals
-        settings.update(nms_pre=2 * settings.nms_pre, max_per_img=2 * settings.max_per_img)

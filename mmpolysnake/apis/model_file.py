@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, TASK_UTILS, DefaultScope
 
 from .. import registry  # noqa: F401
-from ..datasets.box_scale import MAX_IMAGE_SIDE
 from ..datasets.images import cut_out
 from ..engine.checkpoint import FORMAT_VERSION, load_weights, read_checkpoint
 from ..errors import InputError
@@ -44,25 +43,30 @@ class TrainedModel:
     classes: list[str]
     category_ids: list
     resize: dict  # the arguments of the test pipeline's Resize
+    image_sides: tuple[int, ...] = ()  # the least, median and greatest longer side in training, if they are known
 
     @property
     def is_detector(self) -> bool:
         return self.scope == 'mmdet'
 
+    @property
+    def is_stretching(self) -> bool:
+        return bool(self.resize.get('scale')) and not self.resize.get('keep_ratio')
+
+    def at_zoom(self, zoom: float | np.ndarray) -> 'TrainedModel':
+        return replace(self, resize=dict(scale_factor=zoom))
+
     def zoom_for(self, extent: np.ndarray) -> float:
         """The factor by which the test pipeline resizes an image of this (width, height)."""
         if scale := self.resize.get('scale'):
             return min(max(scale) / extent.max(), min(scale) / extent.min())
-        zoom = self.resize.get('scale_factor', 1.0)
-        # A segmentor needs no limit, as it works in tiles.
-        return np.minimum(zoom, MAX_IMAGE_SIDE / extent.max()) if self.is_detector else zoom
+        return self.resize.get('scale_factor', 1.0)
 
     def sees(self, image: np.ndarray) -> np.ndarray:
         """The whole image as the test pipeline would resize it."""
-        extent, scale = np.array(image.shape[1::-1]), self.resize.get('scale')
-        is_stretched = scale and not self.resize.get('keep_ratio')
-        size = np.array(scale) if is_stretched else np.maximum(np.round(extent * self.zoom_for(extent)), 1).astype(int)
-        return cut_out(image, [0, 0, *extent], tuple(size.tolist()))
+        extent = np.array(image.shape[1::-1])
+        size = self.resize['scale'] if self.is_stretching else np.maximum(np.round(extent * self.zoom_for(extent)), 1)
+        return cut_out(image, [0, 0, *extent], (int(size[0]), int(size[1])))
 
 
 def _without(config: Any, keys: tuple[str, ...]) -> Any:
@@ -134,4 +138,5 @@ def load_model(path: str | Path) -> TrainedModel:
             or range(int(scope == 'mmdet'), len(classes) + int(scope == 'mmdet'))
         ),
         next((_without(step, ('type',)) for step in _test_pipeline(config) if step['type'] == 'Resize'), {}),
+        tuple(meta['dataset_meta'].get('image_sides', ())),
     )

@@ -15,8 +15,9 @@ from ..errors import InputError
 from ..geometry import simplify
 from ..visualization.overlays import Shape, overlay, save
 from . import writers
-from .inference import detect
+from .detection import detect, without_repeats
 from .model_file import TrainedModel, load_model
+from .new_sizes import models_for
 from .outputs import progress, require_free
 from .segmentation import segment
 
@@ -29,6 +30,8 @@ def predict(
     min_score: float = 0.3,
     tolerance: float = 0.0,
     overwrite: bool = False,
+    scale: str | None = None,
+    keep_overlaps: bool = False,
 ) -> Labels:
     """Write ``predictions.json`` in COCO's form, overlays, and the same polygons in ``format``.
 
@@ -40,6 +43,9 @@ def predict(
         min_score: A detector's least confidence.
         tolerance: Simplify the polygons, by up to this many pixels.
         overwrite: Write even if ``out`` holds something.
+        scale: How images of another size than in training relate to those: 'zoom' if they have the same resolution,
+            'size' if they show as much. By default the model tries both on a few of them.
+        keep_overlaps: Keep a detection that lies mostly within better ones of its class.
 
     Returns:
         The predictions.
@@ -60,6 +66,7 @@ def predict(
     coco: dict = dict(info={}, images=[], annotations=[], categories=categories)
     audit.refuse(audit.image_errors(Labels(images, coco, files)))
 
+    models = models_for(trained, files.values(), scale)
     labels, names = Labels(images, coco, files), writers.output_names(files.values())
     for image_id, file in progress(files.items(), 'predict', len(files)):
         image = file.read()
@@ -67,7 +74,9 @@ def predict(
         coco['images'].append(dict(id=image_id, file_name=name, width=image.shape[1], height=image.shape[0]))
         shapes = []
         found = (
-            _detect(trained, image, min_score, tolerance) if trained.is_detector else segment(trained, image, tolerance)
+            _detect(models[file], image, min_score, tolerance, keep_overlaps)
+            if trained.is_detector
+            else segment(models[file], image, tolerance)
         )
         for label, outlines, fields in found:
             identity = dict(id=len(coco['annotations']) + 1, image_id=image_id, category_id=trained.category_ids[label])
@@ -83,8 +92,11 @@ def predict(
     return labels
 
 
-def _detect(model: TrainedModel, image: np.ndarray, min_score: float, tolerance: float) -> list[tuple[int, list, dict]]:
+def _detect(
+    model: TrainedModel, image: np.ndarray, min_score: float, tolerance: float, keep_overlaps: bool
+) -> list[tuple[int, list, dict]]:
     found, results = detect(model, image, min_score), []
+    found = found if keep_overlaps else without_repeats(found)
     for label, vertices, score, quality in zip(
         *(found[key].tolist() for key in ('labels', 'polygons', 'scores', 'qualities'))
     ):

@@ -9,7 +9,7 @@ import numpy as np
 from mmengine.config import Config
 
 from ..datasets import audit
-from ..datasets.box_scale import scale_for_boxes
+from ..datasets.box_scale import coarse_zooms, scale_for_boxes
 from ..datasets.labels import class_metainfo, corners
 from ..datasets.mask_folder import code_of, read_mask_split, read_mask_splits
 from ..datasets.mask_scale import scale_for_masks
@@ -80,6 +80,7 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     window.update(in_training._asdict())
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         _step(loader.dataset.pipeline, 'Resize').update(in_tests.for_resize())
+    cfg.model.test_cfg.coarse_zooms = coarse_zooms(train, sizes, in_tests, window.size * TEST_ZOOM)
     _set_validation(cfg, source(val or data, 'val') if validation else None, source(data, 'train'))
     fill_classes(cfg)
     cfg.train_cfg.max_iters = int(np.clip(round(400 + 35 * math.sqrt(objects), -2), 500, 30_000))

@@ -1,6 +1,8 @@
 """Running a segmentor on one image: each class's regions as merged outlines with holes."""
 
 from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
 
 import contourpy
 import cv2
@@ -45,6 +47,11 @@ def _class_scores(model: TrainedModel, image: np.ndarray) -> Iterator[np.ndarray
         )
     for plane in planes:
         yield close_cracks(plane[0, 0].cpu().numpy(), len(pixels) / len(image))
+
+
+def foreground_confidence(model: TrainedModel, image: np.ndarray) -> np.ndarray:
+    """(h, w): at each pixel, the best score of a class other than the background."""
+    return reduce(np.maximum, islice(_class_scores(model, image), int(model.network.out_channels > 1), None))
 
 
 def class_margins(model: TrainedModel, image: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

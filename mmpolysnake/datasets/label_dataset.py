@@ -11,6 +11,7 @@ from . import audit
 from .labels import class_metainfo, corners, segmentation_of
 from .lazy_images import starts_with_window
 from .readers import read_split
+from .scale import size_metainfo
 
 
 def with_our_loader(pipeline: Sequence[Any]) -> list[Any]:
@@ -52,7 +53,7 @@ class LabelDataset(BaseDetDataset):
         audit.refuse(audit.class_errors(self._metainfo['classes'], labels) + audit.image_errors(labels))
         index_of = {name: index for index, name in enumerate(self._metainfo['classes'])}
 
-        data_list = []
+        data_list: list[dict] = []
         for position, (image_id, file) in enumerate(labels.files.items()):
             width, height = file.size or file.frame_size()
             instances = []
@@ -75,4 +76,5 @@ class LabelDataset(BaseDetDataset):
                     instances=instances,
                 )
             )
+        self._metainfo.update(size_metainfo((each['width'], each['height']) for each in data_list))
         return data_list

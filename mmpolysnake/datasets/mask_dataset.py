@@ -13,6 +13,7 @@ from . import audit
 from .lazy_images import ArrayCache, LazyImage, starts_with_window
 from .mask_folder import code_of, read_mask_split
 from .masks import MaskCode, runs_of
+from .scale import size_metainfo
 
 
 def _attach_labels(results: dict) -> dict:
@@ -56,10 +57,12 @@ class MaskFolderDataset(BaseDataset):
             self._metainfo.update(code_of(folder).metainfo())
         classes = self._metainfo['classes']
         self._metainfo.setdefault('palette', [(0, 0, 0), *map(distinct_colour, range(len(classes) - 1))])
-        return [
+        data_list: list[dict] = [
             dict(img_path=str(image), seg_map_path=str(mask), image_file=folder.image_file(image, mask, self._exif))
             for image, mask in folder.pairs
         ]
+        self._metainfo.update(size_metainfo(each['image_file'].size for each in data_list))
+        return data_list
 
     def prepare_data(self, idx: int) -> Any:
         results = self.get_data_info(idx)

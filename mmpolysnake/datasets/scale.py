@@ -1,5 +1,7 @@
 """How large a network sees the images: all at one zoom, or all at one size."""
 
+from collections.abc import Iterable, Sequence
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +16,21 @@ class Scale(NamedTuple):
     zoom: float = 1.0
     image_side: int | None = None  # the longer side to which every image is brought, in place of a zoom
 
+    def zoom_for(self, side: float) -> float:
+        """For an image with this longer side."""
+        return self.image_side / side if self.image_side else self.zoom
+
     def for_resize(self) -> dict:
         """The arguments of ``Resize`` that do the same."""
         if self.image_side:
             return dict(scale=(self.image_side, self.image_side), scale_factor=None, keep_ratio=True)
         return dict(scale=None, scale_factor=self.zoom, keep_ratio=True)
+
+
+def size_metainfo(sizes: Iterable[Sequence[int]]) -> dict:
+    """What a checkpoint keeps of its data set's image sizes, so that ``predict`` can tell a new size."""
+    sides = [int(max(size)) for size in sizes]
+    return dict(image_sides=(min(sides), median_low(sides), max(sides))) if sides else {}
 
 
 def are_more_alike(sizes: np.ndarray, than: np.ndarray) -> bool:

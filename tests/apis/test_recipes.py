@@ -6,7 +6,6 @@ from mmengine.registry import DATASETS, init_default_scope
 from PIL import Image
 
 from mmpolysnake import registry  # noqa: F401
-from mmpolysnake.apis.model_file import TrainedModel
 from mmpolysnake.apis.recipes import box_recipe, mask_recipe
 
 
@@ -90,11 +89,16 @@ def test_a_detector_sees_objects_at_one_size(tmp_path, box_side, seen):
         assert 0.73 < np.median(zooms) * side / at_test < 1.05
 
 
-def test_a_fixed_zoom_never_makes_a_detectors_input_huge(tmp_path):
+def test_a_fixed_zoom_never_makes_a_validation_image_huge(tmp_path):
     train, val = (
         write_boxes(tmp_path / name, sides, lambda side: 40)
         for name, sides in (('train.json', (200, 300, 1500)), ('val.json', [8192]))
     )
     assert box_recipe(train, val, None, None, None).val_dataloader.dataset.pipeline[2].scale_factor == 0.5
-    model = TrainedModel(None, 'mmdet', [], [], dict(scale=None, scale_factor=2.0))
-    assert [model.sees(np.zeros((20, side, 3), np.uint8)).shape[1] for side in (100, 9000)] == [200, 4096]
+
+
+@pytest.mark.parametrize('largest, zooms', [(30, []), (200, []), (300, [0.4]), (1000, [0.4, 0.16])])
+def test_objects_beyond_the_windows_get_coarse_views(tmp_path, largest, zooms):
+    """The images are doubled, and a window spans 333 px."""
+    path = write_boxes(tmp_path / 'a.json', range(1020, 1040), lambda side: largest if side == 1030 else 30)
+    assert box_recipe(path, None, None, None, None).model.test_cfg.coarse_zooms == zooms

@@ -103,13 +103,13 @@ def test_drawing_at_an_uneven_scale_keeps_edges_in_place():
 
 @torch.no_grad()
 def test_our_segmentor_agrees_with_the_stock_one_also_in_tiles(monkeypatch):
-    batch = seg_batch(labels((70, 1100)))
+    batch = seg_batch(labels((70, 1700)))
     expected = tiny().eval().test_step(batch)[0].seg_logits.data.clone()
     monkeypatch.setattr(segmentor, 'TILE', 512)
     monkeypatch.setattr(segmentor, 'OVERLAP', 448)
     [sample] = tiny('PatchSegmentor').eval().test_step(batch)
     torch.testing.assert_close(sample.seg_logits.data, expected, atol=2e-4, rtol=0)
-    assert sample.patches.draw((140, 2200)).shape == (1, 1, 140, 2200)
+    assert sample.patches.draw((140, 3400)).shape == (1, 1, 140, 3400)
 
 
 @torch.no_grad()

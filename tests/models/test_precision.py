@@ -10,7 +10,8 @@ from helpers import DATA, TINY_BOXES, TINY_MASKS, build, det_batch, losses_of, s
 from shapely import Polygon
 
 from mmpolysnake import precision
-from mmpolysnake.apis.inference import detect, outline_boxes
+from mmpolysnake.apis.detection import detect
+from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import load_model
 from mmpolysnake.engine.muon import orthogonalise
 

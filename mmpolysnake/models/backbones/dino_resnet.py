@@ -2,9 +2,7 @@
 
 __lazy_modules__ = ['mmpolysnake.models.integer_blocks']  # it imports timm
 
-import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +10,7 @@ from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor
 
+from ...tiles import Tile, tiles
 from .. import dino
 from ..integer_blocks import use_integers
 
@@ -20,15 +19,6 @@ STRIDE = 16
 TILE = 32
 # Of those, so many on each side are only context. At a tile's edge, an object would seem to end.
 OVERLAP = 4
-
-
-def _tiles(cells: int) -> Iterator[tuple[slice, slice]]:
-    """Along one side: each tile's pixels, and which of its cells are kept."""
-    count = max(math.ceil((cells - 2 * OVERLAP) / (TILE - 2 * OVERLAP)), 1)
-    seams = [OVERLAP + (cells - 2 * OVERLAP) * index // count for index in range(1, count)]
-    for start, stop in pairwise([0, *seams, cells]):
-        first = max(start - OVERLAP, 0)
-        yield slice(first * STRIDE, (stop + OVERLAP) * STRIDE), slice(start - first, stop - first)
 
 
 @MODELS.register_module()
@@ -61,16 +51,13 @@ class DinoResNet(BaseModule):
             self._is_init = True
 
     def _tokens(self, images: Tensor) -> Tensor:
-        rows, columns = (list(_tiles(side // STRIDE)) for side in images.shape[2:])
-        bands = [
-            torch.cat([self._tile_tokens(images[:, :, y, x])[:, :, kept_y, kept_x] for x, kept_x in columns], 3)
-            for y, kept_y in rows
-        ]
-        return torch.cat(bands, 2)
+        rows, columns = (tiles(side // STRIDE, TILE, OVERLAP) for side in images.shape[2:])
+        return torch.cat([torch.cat([self._tile_tokens(images, y, x) for x in columns], 3) for y in rows], 2)
 
-    def _tile_tokens(self, images: Tensor) -> Tensor:
-        size = [side // STRIDE * dino.PATCH for side in images.shape[2:]]
-        return dino.tokens(self.dino, F.interpolate(images, size, mode='bilinear'), self.blocks)
+    def _tile_tokens(self, images: Tensor, y: Tile, x: Tile) -> Tensor:
+        crops = images[:, :, y.times(STRIDE).seen, x.times(STRIDE).seen]
+        size = [side // STRIDE * dino.PATCH for side in crops.shape[2:]]
+        return dino.tokens(self.dino, F.interpolate(crops, size, mode='bilinear'), self.blocks)[:, :, y.own, x.own]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         tokens = self._tokens(images).contiguous(memory_format=torch.channels_last)

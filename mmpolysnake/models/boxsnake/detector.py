@@ -1,6 +1,6 @@
 """The detector, which hands the image itself to the polygon losses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -17,11 +17,13 @@ from ...precision import native_precision
 from ...side_by_side import side_by_side
 from ..convolution import use_quick_convolutions
 from ..folded_norms import fold_norms
+from .coarse_views import merged, reduced
 from .pyramid import Images, Pyramid
 from .views import View, batches, cut_views
 from .windows import Window, close_ups
 
 Outlined = tuple[int, np.ndarray, float, np.ndarray | None]
+Proposer = Callable[[tuple[Tensor, ...], SampleList], list[InstanceData]]
 
 
 def _without_classes(sample: DetDataSample) -> DetDataSample:
@@ -49,6 +51,8 @@ class BoxSnake(TwoStageDetector):
     With ``test_cfg.close_up_score``, a detection at least that confident is outlined again, on a close-up. The pipeline
     has to keep the original image, with ``KeepOriginalImage``. ``test_cfg.object_side`` and ``test_cfg.enlargement``
     size every close-up: see :func:`close_up`.
+
+    With ``test_cfg.coarse_zooms``, boxes are also looked for in the input reduced by each of those factors.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -81,12 +85,21 @@ class BoxSnake(TwoStageDetector):
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
         x = self.pyramid(batch_inputs, batch_data_samples)
-        proposals = self.rpn_head.predict(x.levels, batch_data_samples, rescale=False)
-        results = self.roi_head.predict(x, proposals, batch_data_samples, rescale, self.look_closer)
+        boxes = self.find_boxes(x, batch_data_samples, self.rpn_head.predict)
+        results = self.roi_head.with_polygons(x, boxes, batch_data_samples, rescale, self.look_closer)
         for image, sample in enumerate(batch_data_samples):
             if self.test_cfg.get('given_boxes') and 'instances' in sample:
                 sample.given_outlines = self._outline_given_boxes(x.of_image(image), sample)
         return self.add_pred_to_datasample(batch_data_samples, results)
+
+    def find_boxes(self, x: Pyramid, samples: SampleList, propose: Proposer) -> list[InstanceData]:
+        """Each image's detections, in the input's pixels and as yet without polygons."""
+        views = [self.roi_head.find_boxes(x, propose(x.levels, samples), samples)]
+        for zoom in self.test_cfg.get('coarse_zooms', ()):
+            inputs, smaller = reduced(x.images, zoom)
+            coarse = self.pyramid(inputs, smaller)
+            views.append(self.roi_head.find_boxes(coarse, propose(coarse.levels, smaller), smaller, rescale=True))
+        return [merged(each, self.roi_head.test_cfg) for each in zip(*views)] if len(views) > 1 else views[0]
 
     def batch_of(self, images: list[np.ndarray], **metainfo: Any) -> tuple[Tensor, SampleList]:
         """The network's input for BGR images."""

@@ -126,15 +126,27 @@ class PolygonRoIHead(StandardRoIHead):
         )
 
     def predict(
+        self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
+    ) -> list[InstanceData]:
+        return self.with_polygons(x, self.find_boxes(x, proposals, samples), samples, rescale)
+
+    def find_boxes(
+        self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
+    ) -> list[InstanceData]:
+        return super().predict(x.levels, proposals, samples, rescale)
+
+    def with_polygons(
         self,
         x: Pyramid,
-        proposals: list[InstanceData],
+        results: list[InstanceData],
         samples: SampleList,
         rescale: bool = False,
         refine: Callable[[InstanceData, DetDataSample], None] | None = None,
     ) -> list[InstanceData]:
-        """``refine`` may change each image's raw polygons and qualities, before they are ranked and drawn."""
-        results = super().predict(x.levels, proposals, samples, rescale=False)
+        """Completes the results of :meth:`find_boxes`.
+
+        ``refine`` may change each image's raw polygons and qualities, before they are ranked and drawn.
+        """
         for image, (result, sample) in enumerate(zip(results, samples)):
             result.polygons, result.qualities, _ = self.outline(x.of_image(image), [result.bboxes])
             if refine:

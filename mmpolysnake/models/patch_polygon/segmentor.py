@@ -1,9 +1,9 @@
 """An ``EncoderDecoder`` that keeps the polygons."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
@@ -13,6 +13,7 @@ from mmseg.utils import SampleList
 from torch import Tensor
 
 from ...precision import native_precision
+from ...tiles import tiles
 from ..convolution import use_quick_convolutions
 from .heads import PatchPolygonHead
 from .patches import Patches, to_logits
@@ -41,20 +42,16 @@ class PatchSegmentor(EncoderDecoder):
         """The prediction for a batch, in memory that is bounded but for the result's."""
         side = self.decode_head.patch_size
         unit = math.lcm(side, *self.decode_head.decoder.in_strides)
-        tile, overlap = (math.ceil(length / unit) * unit for length in (TILE, OVERLAP))
-
-        def spans(length: int) -> Iterator[tuple[slice, slice]]:
-            for start in range(0, length, tile):
-                margin = min(start, overlap)
-                yield slice(start - margin, start + tile + overlap), slice(margin // side, (margin + tile) // side)
-
+        *lengths, own, overlap = (math.ceil(length / unit) for length in (*inputs.shape[2:], TILE, OVERLAP))
+        rows, columns = (tiles(length, own + 2 * overlap, overlap) for length in lengths)
         gates, polygons = [], []
-        for rows, kept_rows in spans(inputs.shape[2]):
+        for y in rows:
             parts = []
-            for columns, kept in spans(inputs.shape[3]):
-                crop = inputs[:, :, rows, columns]
+            for x in columns:
+                crop = inputs[:, :, y.times(unit).seen, x.times(unit).seen]
                 part = self.decode_head.patches(self.extract_feat(crop), crop.shape[2:])
-                parts.append((part.gates[:, :, kept_rows, kept], part.polygons[:, :, kept_rows, kept]))
+                kept = np.s_[:, :, y.times(unit // side).own, x.times(unit // side).own]
+                parts.append((part.gates[kept], part.polygons[kept]))
             gates.append(torch.cat([each for each, _ in parts], 3))
             polygons.append(torch.cat([each for _, each in parts], 3))
         return Patches(torch.cat(gates, 2), torch.cat(polygons, 2), side, (inputs.shape[2], inputs.shape[3]))
