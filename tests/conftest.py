@@ -2,6 +2,9 @@
 
 import os
 
+# Test processes share the cores, so an idle thread must not spin. torch reads this at its import.
+os.environ.setdefault('OMP_WAIT_POLICY', 'passive')
+
 import pytest
 import torch
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..datasets.box_scale import MAX_IMAGE_SIDE
 from ..geometry import outline_in_box, visible_box
 from ..models.boxsnake.overlaps import Claim, share_out
 from ..models.boxsnake.views import View, cut_views
@@ -49,7 +50,8 @@ def outline_boxes(
                 windows = network.close_ups(image, boxes)
             else:
                 extent = np.array(image.shape[1::-1])
-                windows = shared_windows(boxes, extent, model.zoom_for(extent))
+                zoom = np.minimum(model.zoom_for(extent), MAX_IMAGE_SIDE / extent.max())
+                windows = shared_windows(boxes, extent, zoom)
             yield from cut_views(image, boxes, windows, first)
             first += len(boxes)
 

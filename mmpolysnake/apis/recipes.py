@@ -56,7 +56,7 @@ def box_recipe(data: Any, val: Any, images: Any, exif: str | None, recipe: Any) 
     audit.refuse(
         [error for each in used for error in audit.class_errors(train.classes, each) + audit.image_errors(each)]
     )
-    sizes = {file: file.size or file.frame_size() for each in used for file in each.files.values()}
+    sizes = {file: file.frame_size() for each in used for file in each.files.values()}
     objects = sum(
         not each.get('iscrowd') and audit.has_area(corners(each), sizes[file])
         for image_id, file in train.files.items()

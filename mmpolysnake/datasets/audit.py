@@ -131,7 +131,7 @@ def summary(labels: Labels, unreadable: Container = ()) -> str:
     for image_id, file in labels.files.items():
         if image_id in unreadable and not file.size:
             continue
-        size = file.size or file.frame_size()
+        size = file.frame_size()
         counts['images with no objects'] += not labels.by_image[image_id]
         counts['images under 32 px a side'] += min(size) < 32
         for annotation in labels.by_image[image_id]:

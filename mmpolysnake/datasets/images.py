@@ -95,7 +95,9 @@ class ImageFile:
         return self.size, fits[0] if len(fits) == 1 else self.exif == 'apply'
 
     def frame_size(self) -> tuple[int, int]:
-        """The (width, height) of :meth:`read`'s result, from the header alone."""
+        """The (width, height) of :meth:`read`'s result: as the labels state it, or else from the header."""
+        if self.size:
+            return self.size
         with open_image(self.path) as image:
             return self._frame(image, orientation_of(image))[0]
 

@@ -55,7 +55,7 @@ class LabelDataset(BaseDetDataset):
 
         data_list: list[dict] = []
         for position, (image_id, file) in enumerate(labels.files.items()):
-            width, height = file.size or file.frame_size()
+            width, height = file.frame_size()
             instances = []
             for annotation in labels.by_image[image_id]:
                 if audit.has_area(box := corners(annotation), (width, height)):

@@ -32,7 +32,7 @@ class LoadImageFile(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         file = image_file_of(results)
-        image = LazyImage(file, (file.size or file.frame_size())[::-1], self.cache) if self.lazy else file.read()
+        image = LazyImage(file, file.frame_size()[::-1], self.cache) if self.lazy else file.read()
         return results | dict(img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2])
 
 

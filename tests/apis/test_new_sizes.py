@@ -46,11 +46,12 @@ def test_objects_are_seen_as_large_as_in_training(tmp_path, monkeypatch, capsys,
 
 
 @pytest.mark.parametrize('run', ['box_run', 'mask_run'])
-def test_predict_tries_a_new_size_with_either_kind_of_model(request, tmp_path, capsys, run):
+@pytest.mark.parametrize('size, word', [((200, 33), 'larger'), ((900, 1), 'larger'), ((1, 1), 'smaller')])
+def test_predict_tries_a_new_size_with_either_kind_of_model(request, tmp_path, capsys, run, size, word):
     model = request.getfixturevalue(run) / 'model.pth'
     assert load_model(model).image_sides == (128, 128, 128)
-    predict(model, write_image(tmp_path / 'a.png', (200, 33)), tmp_path / 'out')
-    assert '1 of 1 images are much larger' in capsys.readouterr().err
+    predict(model, write_image(tmp_path / 'a.png', size), tmp_path / 'out')
+    assert f'1 of 1 images are much {word}' in capsys.readouterr().err
 
 
 @pytest.mark.parametrize('run', ['box_run', 'mask_run'])
@@ -80,6 +81,13 @@ def test_a_model_that_finds_nothing_keeps_its_own_scale(tmp_path, monkeypatch, r
         ImageFile(write_image(tmp_path / 'a.png', size)),
         TrainedModel(None, 'mmdet', [], [], resize, (400,) * 3),
     )
+    assert models_for(model, [file], None)[file] is model
+
+
+@pytest.mark.parametrize('resize', [dict(scale=(200, 100)), dict(scale_factor=(0.5, 0.25))])
+def test_a_model_that_stretches_keeps_its_own_scale(tmp_path, resize):
+    file = ImageFile(write_image(tmp_path / 'a.png'))
+    model = TrainedModel(None, 'mmdet', [], [], resize, (400, 400, 400))
     assert models_for(model, [file], None)[file] is model
 
 

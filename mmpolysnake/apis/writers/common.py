@@ -84,7 +84,7 @@ def pages(splits: dict[str, Labels]) -> list[Page]:
             file = labels.files[record['id']]
             taken[names[file]] += 1  # more than one where several records name the same file
             name = names[file] + (f'.{taken[names[file]]}' if taken[names[file]] > 1 else '')
-            result.append(Page(split if len(splits) > 1 else '', name, labels, record, file.size or file.frame_size()))
+            result.append(Page(split if len(splits) > 1 else '', name, labels, record, file.frame_size()))
     return result
 
 
