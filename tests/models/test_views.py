@@ -70,6 +70,15 @@ def test_images_that_share_batches_get_the_polygons_that_they_get_alone(with_cor
         assert shapely.Polygon(polygon).hausdorff_distance(shapely.Polygon(expected)) < 0.5
 
 
+def test_a_fixed_zoom_never_makes_a_whole_images_window_huge(monkeypatch):
+    model, seen = load_model(DATA / 'version1_boxsnake.pth').at_zoom(2.0), []
+    model.network.test_cfg.object_side = None
+    monkeypatch.setattr(model.network, 'outline_views', lambda views: seen.extend(views) or ())
+    images = [(np.zeros((20, side, 3), np.uint8), np.array([[0.0, 0, side, 20]]), None) for side in (100, 9000)]
+    list(outline_boxes(model, images))
+    assert [view.pixels.shape[1] for view in seen] == [200, 4096]
+
+
 def annotated(folder, box, *options, model=DATA / 'version1_boxsnake.pth'):
     labels = write_coco(folder / 'in.json', [dict(bbox=box, category_id=1)], [(1, 'a')], size=(128, 128))
     labels.with_name('a.png').write_bytes((DATA / 'scene.png').read_bytes())
