@@ -32,7 +32,7 @@ def models_for(model: TrainedModel, files: Iterable[ImageFile], scale: str | Non
     """For each image, the model with the scale at which it should see it. ``scale`` is 'zoom', 'size' or None."""
     if scale not in (None, *MEANINGS):
         raise InputError(f"the scale must be 'zoom' or 'size', got {scale!r}")
-    if not model.image_sides or model.is_stretching or np.ndim(model.resize.get('scale_factor')):
+    if not model.image_sides or model.is_stretching or np.ndim(model.resize.get('scale_factor', 1)):
         if scale:
             raise InputError('--scale needs a model that keeps proportions and knows the size of its training images')
         return dict.fromkeys(files, model)
