@@ -135,10 +135,9 @@ def test_no_cap_at_100_objects(box_run, tmp_path):
     assert [polygon_of(each).bounds[:2] for each in found] == [tuple(each['bbox'][:2]) for each in found] and len(
         found
     ) == 135
-    assert (
-        len(predict(box_run / 'model.pth', tmp_path / 'a.png', tmp_path / 'found', min_score=0).coco['annotations'])
-        > 100
-    )
+    # This model's detections are noise, and mostly repeat each other.
+    every = predict(box_run / 'model.pth', tmp_path / 'a.png', tmp_path / 'found', min_score=0, keep_overlaps=True)
+    assert len(every.coco['annotations']) > 100
 
 
 def test_an_interrupted_run_leaves_no_result(box_run, scenes, tmp_path, monkeypatch):

@@ -73,6 +73,12 @@ def test_repeats_are_dropped(boxes, labels, kept):
     assert detection.without_repeats(worst_first).bboxes.tolist() == [boxes[index] for index in kept]
 
 
+def test_any_number_of_separate_objects_is_kept():
+    boxes = [[x, y, x + 10, y + 10] for x in range(0, 400, 10) for y in range(0, 300, 10)]
+    scores = np.random.default_rng(0).random(len(boxes))
+    assert sorted(detection.without_repeats(rectangles(boxes, scores)).bboxes.tolist()) == boxes
+
+
 def test_predict_keeps_repeats_only_if_asked(box_run, scenes, tmp_path, monkeypatch):
     nested = rectangles([[0, 0, 10, 20], [2, 2, 8, 8]], [0.9, 0.8])
     nested.qualities = nested.scores
