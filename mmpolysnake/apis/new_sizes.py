@@ -8,6 +8,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -72,9 +73,9 @@ def _surer_way(model: TrainedModel, files: Sequence[ImageFile], own: str) -> str
         image = file.read()
         extent = np.array(image.shape[1::-1])
         zooms = _zooms(model, extent)
-        for region in _spread(list(_regions(extent, max(zooms.values()))), MAX_VIEWS // len(files)):
-            for way, zoom in zooms.items():
-                sureness[way] += _sureness(model, image, region, zoom)
+        regions = _spread(list(_regions(extent, max(zooms.values()))), MAX_VIEWS // len(files))
+        for way, zoom in zooms.items():
+            sureness[way] += sum(_sureness(model, image, regions, zoom))
     sureness[own] *= MIN_GAIN
     return max(sureness, key=lambda way: (sureness[way], way == own))
 
@@ -89,12 +90,17 @@ def _regions(extent: np.ndarray, zoom: float) -> Iterator[np.ndarray]:
         yield np.array([[x.seen.start, y.seen.start], [x.seen.stop, y.seen.stop]])
 
 
-def _sureness(model: TrainedModel, image: np.ndarray, region: np.ndarray, zoom: float) -> float:
-    """About the share of a region, given by two corners, that the model is sure to be foreground at this zoom."""
+def _sureness(model: TrainedModel, image: np.ndarray, regions: list[np.ndarray], zoom: float) -> Iterator[float]:
+    """About the share of each region, given by two corners, that the model is sure to be foreground at this zoom."""
     extent = np.array(image.shape[1::-1])
     span = np.minimum(VIEW_SIDE / zoom, extent)
-    corner = np.clip(region.mean(0) - span / 2, 0, extent - span)
-    view = cut_out(image, [*corner, *(corner + span)], tuple(np.ceil(span * zoom).astype(int).tolist()))
-    confidence = (box_confidence if model.is_detector else foreground_confidence)(model.at_zoom(1.0), view)
-    (left, top), (right, bottom) = ((region - corner) * zoom).clip(0).astype(int)
-    return float(np.mean(confidence[top : bottom + 1, left : right + 1] ** POWER))
+
+    @cache  # at the coarser zoom, one view often holds every region
+    def confidence_from(*corner: float) -> np.ndarray:
+        view = cut_out(image, [*corner, *(span + corner)], tuple(np.ceil(span * zoom).astype(int).tolist()))
+        return (box_confidence if model.is_detector else foreground_confidence)(model.at_zoom(1.0), view)
+
+    for region in regions:
+        corner = np.clip(region.mean(0) - span / 2, 0, extent - span)
+        (left, top), (right, bottom) = ((region - corner) * zoom).clip(0).astype(int)
+        yield float(np.mean(confidence_from(*corner)[top : bottom + 1, left : right + 1] ** POWER))

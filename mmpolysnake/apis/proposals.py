@@ -1,4 +1,4 @@
-"""As many proposals as an image needs, in a time that grows with its area."""
+"""As many proposals as an image needs, made block by block."""
 
 import math
 from itertools import product
