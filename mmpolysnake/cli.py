@@ -75,8 +75,10 @@ def _parser() -> argparse.ArgumentParser:
     fit.add_argument('--recipe', metavar='CONFIG', help='a config to start from in place of the default')
     fit.add_argument('--cfg-options', nargs='+', type=parse_setting, metavar='KEY=VALUE', help='override the config')
     annotate.add_argument('--replace-polygons', action='store_true', help='also outline objects that have a polygon')
-    annotate.add_argument(
-        '--loose-boxes', action='store_true', help='do not pull a polygon out to the sides of its box'
+    boxes = annotate.add_mutually_exclusive_group()
+    boxes.add_argument('--loose-boxes', action='store_true', help='do not pull a polygon out to the sides of its box')
+    boxes.add_argument(
+        '--tight-boxes', dest='loose_boxes', action='store_false', help='do (default: unless the boxes prove loose)'
     )
     annotate.add_argument('--detailed', action='store_true', help='look closer at small objects, which takes longer')
     annotate.add_argument('--overlays', type=int, metavar='N', help='draw the N most doubtful images (default: 100)')

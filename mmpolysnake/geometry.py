@@ -9,10 +9,12 @@ import shapely
 GRID = 1 / 8
 # The vertices that are pulled to a missed side lie within this share of the box from the nearest, or this many pixels.
 # A tiny object's edge is blurred, and misses its box as a whole.
-PULLED_SHARE, PULLED_PIXELS = 0.1, 12
+PULLED_SHARE, PULLED_PIXELS = 0.1, 20
+# One with limbs misses only their tips, so the pixels shrink by this power of the share of its hull that it fills.
+CONVEXITY_POWER = 10
 
 
-def valid_outline(vertices: np.ndarray, bounds: Sequence[float]) -> np.ndarray:
+def valid_outline(vertices: np.ndarray, bounds: Sequence[float] | np.ndarray) -> np.ndarray:
     """The (K, 2) outline inside ``bounds`` (x1, y1, x2, y2) and free of self-crossings, again with K vertices."""
     low = np.ceil(np.asarray(bounds[:2]) / GRID) * GRID
     high = np.floor(np.asarray(bounds[2:]) / GRID) * GRID
@@ -47,26 +49,22 @@ def visible_box(box: Sequence[float] | np.ndarray, image_shape: Sequence[int]) -
     return np.concatenate([low, np.clip(box[2:], low + 1, limit)])
 
 
-def outline_in_box(
-    vertices: np.ndarray, box: Sequence[float] | np.ndarray, image_shape: Sequence[int], is_tight: bool = True
-) -> np.ndarray:
-    """The outline cut to the visible part of its box, pulled out to each side of a tight one, and valid."""
-    box = visible_box(box, image_shape)
-    if not is_tight:
-        return valid_outline(vertices, box.tolist())
-    vertices = np.clip(np.nan_to_num(vertices), box[:2], box[2:])
+def pull_to_box(outline: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A valid outline within a box, made to reach its four sides."""
+    vertices, polygon = outline.copy(), shapely.Polygon(outline)
+    pixels = PULLED_PIXELS * (polygon.area / polygon.convex_hull.area) ** CONVEXITY_POWER
     for axis in (0, 1):
         # Only the nearest vertices move. Stretching all would shift a good outline for the sake of one missed tip.
-        values, reach = vertices[:, axis], max(PULLED_SHARE * (box[axis + 2] - box[axis]), PULLED_PIXELS)
+        values, reach = vertices[:, axis], max(PULLED_SHARE * (box[axis + 2] - box[axis]), pixels)
         low, high = (
             np.clip(1 - (values - values.min()) / reach, 0, 1),
             np.clip(1 - (values.max() - values) / reach, 0, 1),
         )
         values += low**4 * (box[axis] - values.min()) + high**4 * (box[axis + 2] - values.max())
-    outline = valid_outline(vertices, box.tolist())
+    outline = valid_outline(vertices, box)
     # A repair may have dropped the lobe that touched a side.
     unit = (outline - outline.min(0)) / np.ptp(outline, axis=0)
-    return valid_outline(box[:2] + unit * (box[2:] - box[:2]), box.tolist())
+    return valid_outline(box[:2] + unit * (box[2:] - box[:2]), box)
 
 
 class BoxIndex:

@@ -15,10 +15,14 @@ def tangles():
     yield np.linspace((5, 5), (40, 40), 8)
 
 
+def fitted_to(box, vertices):
+    return geometry.pull_to_box(geometry.valid_outline(vertices, box), np.array(box))
+
+
 def test_any_outline_becomes_valid_and_fits_its_box():
     box = [10.5, 8, 50, 44.25]
     for vertices in tangles():
-        outline = geometry.outline_in_box(vertices, box, (48, 64))
+        outline = fitted_to(box, vertices)
         assert outline.shape == vertices.shape and shapely.Polygon(outline).is_valid
         assert shapely.Polygon(outline).bounds == pytest.approx(box, abs=0.5)
         assert shapely.Polygon(geometry.simplify(outline, 2)).is_valid
@@ -27,10 +31,10 @@ def test_any_outline_becomes_valid_and_fits_its_box():
 def test_in_a_loose_box_any_outline_becomes_valid_and_a_good_one_stays():
     box = [10.5, 8, 50, 44.25]
     for vertices in tangles():
-        outline = shapely.Polygon(geometry.outline_in_box(vertices, box, (48, 64), is_tight=False))
+        outline = shapely.Polygon(geometry.valid_outline(vertices, box))
         assert outline.is_valid and shapely.box(*box).covers(outline)
     good = geometry.inscribed_ellipse([15, 12, 44, 40])
-    assert geometry.outline_in_box(good, box, (48, 64), is_tight=False) == pytest.approx(good, abs=geometry.GRID)
+    assert geometry.valid_outline(good, box) == pytest.approx(good, abs=geometry.GRID)
 
 
 def test_an_outline_whose_growth_leaves_a_sliver_is_repaired():
@@ -44,7 +48,7 @@ def test_an_outline_whose_growth_leaves_a_sliver_is_repaired():
 
 def test_reaching_a_missed_side_leaves_the_rest_in_place():
     circle = geometry.inscribed_ellipse([200, 100, 400, 300])
-    fitted = geometry.outline_in_box(circle, [100, 100, 400, 300], (480, 640))
+    fitted = fitted_to([100, 100, 400, 300], circle)
     assert shapely.Polygon(fitted).bounds == (100, 100, 400, 300)
     far = circle[:, 0] > 230
     assert np.abs(fitted - circle)[far].max() <= geometry.GRID
@@ -55,9 +59,18 @@ def test_reaching_a_missed_side_leaves_the_rest_in_place():
 def test_a_tiny_outline_that_falls_short_all_round_widens_without_spikes(side):
     box = np.array([10, 10, 10 + side, 10 + side])
     short = geometry.inscribed_ellipse(box + np.array([0.5, 0.5, -0.5, -0.5]))
-    fitted = shapely.Polygon(geometry.outline_in_box(short, box, (48, 64)))
+    fitted = shapely.Polygon(fitted_to(box, short))
     whole = shapely.Polygon(geometry.inscribed_ellipse(box))
     assert (fitted & whole).area > 0.95 * (fitted | whole).area
+
+
+def test_a_small_outline_with_limbs_reaches_out_with_their_tips_alone():
+    def cross(reach):
+        return shapely.box(22, 25 - reach, 28, 25 + reach) | shapely.box(25 - reach, 22, 25 + reach, 28)
+
+    short = np.array(cross(12).segmentize(1).exterior.coords[:-1])
+    fitted, whole = shapely.Polygon(fitted_to([10, 10, 40, 40], short)), cross(15)
+    assert (fitted ^ whole).area < 0.01 * whole.area
 
 
 def test_simplifying_keeps_within_the_tolerance():

@@ -39,7 +39,7 @@ def annotate(
     replace_polygons: bool = False,
     overwrite: bool = False,
     keep_overlaps: bool = False,
-    loose_boxes: bool = False,
+    loose_boxes: bool | None = None,
     detailed: bool = False,
 ) -> dict[str, Labels]:
     """Write the labels back with a polygon on every box, and list and draw the doubtful ones.
@@ -56,7 +56,8 @@ def annotate(
         replace_polygons: Also outline the objects that have a polygon or mask already.
         overwrite: Write even if ``out`` holds something.
         keep_overlaps: Let objects of a class share pixels, as transparent ones do.
-        loose_boxes: The boxes leave room around their objects, so a polygon need not reach their sides.
+        loose_boxes: Whether the boxes leave room around their objects, so that a polygon need not reach their sides.
+            By default the polygons tell.
         detailed: Give a small box as large a close-up as any other, which takes up to four times as long.
 
     Returns:
@@ -75,16 +76,16 @@ def annotate(
         trained.network.test_cfg.enlargement = 1.0
     audit.refuse([error for labels in splits.values() for error in audit.image_errors(labels)])
 
-    outlined = []
-    for split, labels in splits.items():
+    jobs, outlined = [], []
+    for labels in splits.values():
         print(audit.summary(labels), file=sys.stderr)
         wanted = {
             image_id: [each for each in labels.by_image[image_id] if replace_polygons or not segmentation_of(each)]
             for image_id in labels.files
         }
-        jobs = [(labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations]
-        _outline(trained, progress(jobs, f'annotate {split}'), tolerance, keep_overlaps, loose_boxes)
-        outlined += [(labels, annotation) for _, annotations in jobs for annotation in annotations]
+        jobs += [(labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations]
+        outlined += [(labels, annotation) for annotations in wanted.values() for annotation in annotations]
+    _outline(trained, progress(jobs, 'annotate'), tolerance, keep_overlaps, loose_boxes)
     writers.write(splits, out, format)
     doubtful = _write_review(outlined, review, overlays)
     kept = sum(len(labels.coco['annotations']) for labels in splits.values()) - len(outlined)
@@ -100,7 +101,7 @@ def _outline(
     jobs: Iterable[tuple[ImageFile, list[dict]]],
     tolerance: float,
     keep_overlaps: bool,
-    loose_boxes: bool,
+    loose_boxes: bool | None,
 ) -> None:
     asked: list[dict] = []
 
@@ -117,8 +118,11 @@ def _outline(
                     classes.append(annotation['category_id'])
             yield image, np.reshape(boxes, (-1, 4)), None if keep_overlaps else classes
 
-    for number, polygon, quality in outline_boxes(model, images(), tight_boxes=not loose_boxes):
-        _set_polygon(asked[number], polygon, quality, tolerance)
+    found = outline_boxes(model, images(), loose_boxes)
+    if found.are_loose and not loose_boxes:
+        print('The boxes are loose, so polygons need not reach their sides; --tight-boxes makes them', file=sys.stderr)
+    for annotation, polygon, quality in zip(asked, found.polygons, found.qualities):
+        _set_polygon(annotation, polygon, quality, tolerance)
 
 
 def _set_polygon(annotation: dict, polygon: np.ndarray, quality: float, tolerance: float) -> None:

@@ -144,7 +144,7 @@ def test_a_damaged_file(box_run, tmp_path, length, start, message):
 def test_a_version_1_detector_still_gives_its_polygon():
     expected = json.loads((DATA / 'version1_results.json').read_text())
     model, image = load_model(DATA / 'version1_boxsnake.pth'), ImageFile(DATA / 'scene.png').read()
-    [(_, polygon, quality)] = outline_boxes(model, [(image, np.array([expected['box']]), None)])
+    [polygon], [quality], _ = outline_boxes(model, [(image, np.array([expected['box']]), None)])
     assert model.classes == ['star', 'crescent', 'cross'] and quality == pytest.approx(expected['quality'], abs=0.01)
     assert (shapely.Polygon(polygon) ^ shapely.Polygon(expected['polygon'])).area < 0.02 * shapely.Polygon(polygon).area
 

@@ -260,7 +260,7 @@ def test_a_model_trained_on_whole_images_outlines_boxes_of_any_size():
         build('boxsnake/boxsnake_r18_fpn_small_masks.py').eval(), 'mmdet', ['a'], [1], dict(scale=(128, 128))
     )
     boxes = np.array([[0, 0, 900, 600], [880, 580, 900, 600], [10, 20, 40, 36], [300, 100, 700, 500]], float)
-    found = sorted(outline_boxes(model, [(np.zeros((600, 900, 3), np.uint8), boxes, [0] * 4)]))
-    for (_, polygon, _), box in zip(found, boxes, strict=True):  # untrained, it gives each box's ellipse
+    found = outline_boxes(model, [(np.zeros((600, 900, 3), np.uint8), boxes, [0] * 4)])
+    for polygon, box in zip(found.polygons, boxes, strict=True):  # untrained, it gives each box's ellipse
         ellipse = shapely.Polygon(inscribed_ellipse(box))
         assert (shapely.Polygon(polygon) ^ ellipse).area < 0.06 * ellipse.area

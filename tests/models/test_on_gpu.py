@@ -27,7 +27,7 @@ def test_a_stored_model_draws_the_same_polygons(settled):
     found = []
     for device in ('cpu', 'cuda'):
         model.network.to(device)
-        found.append([shapely.Polygon(polygon) for _, polygon, _ in sorted(outline_boxes(model, images))])
+        found.append([shapely.Polygon(polygon) for polygon in outline_boxes(model, images).polygons])
     assert shapely.hausdorff_distance(*found).max() < 1
 
 

@@ -7,12 +7,10 @@ import torch
 from helpers import DATA, write_coco
 
 from mmpolysnake.cli import main
-from mmpolysnake.geometry import outline_in_box
+from mmpolysnake.geometry import pull_to_box, valid_outline
 from mmpolysnake.models.boxsnake import overlaps
 from mmpolysnake.models.boxsnake.outlines import Outlines
 from mmpolysnake.models.boxsnake.overlaps import Claim, share_out
-
-SHAPE = (400, 600)
 
 
 def claim(shape, logit=lambda x, y: 3 + 0 * x):
@@ -22,7 +20,7 @@ def claim(shape, logit=lambda x, y: 3 + 0 * x):
 
 
 def shared(*claims):
-    return [shapely.Polygon(each.outline) for each in share_out(claims, SHAPE)]
+    return [shapely.Polygon(each.outline) for each in share_out(claims)]
 
 
 def differ(first, second):
@@ -31,14 +29,14 @@ def differ(first, second):
 
 def test_where_the_evidence_is_equal_the_larger_outline_gives_way_and_is_doubted():
     large, small = shapely.box(20, 40, 220, 340), shapely.Point(210, 100).buffer(55)
-    cut, whole = share_out([claim(large), claim(small)], SHAPE)
+    cut, whole = share_out([claim(large), claim(small)])
     assert differ(shapely.Polygon(cut.outline), large - small) < 0.01 and 0.85 < cut.quality < 0.89
     assert shapely.Polygon(whole.outline).area == pytest.approx(small.area) and whole.quality == 0.9
 
 
 def test_an_outline_that_gives_way_in_a_loose_box_is_not_pulled_to_its_sides():
     large, small = shapely.box(120, 40, 320, 340), shapely.Point(310, 100).buffer(55)
-    cut, _ = shared(claim(large)._replace(box=np.array([0, 20, 340, 350]), is_tight=False), claim(small))
+    cut, _ = shared(claim(large)._replace(box=np.array([0, 20, 340, 350])), claim(small))
     assert differ(cut, large - small) < 0.015 and cut.bounds == large.bounds
 
 
@@ -66,15 +64,13 @@ def test_equal_outlines_part_where_their_evidence_crosses(flip):
 )
 def test_an_outline_stays(other):
     own = claim(shapely.box(20, 40, 220, 340))
-    assert next(share_out([own, claim(other)], SHAPE)) is own
+    assert next(share_out([own, claim(other)])) is own
 
 
 def test_an_object_that_was_labelled_twice_keeps_both_outlines():
     first = claim(shapely.box(20, 40, 220, 340), lambda x, y: x + y - 200)  # it would lose a corner
     second = claim(shapely.box(14, 45, 212, 330), lambda x, y: 0 * x)
-    assert all(
-        after is before for after, before in zip(share_out([first, second], SHAPE), [first, second], strict=True)
-    )
+    assert all(after is before for after, before in zip(share_out([first, second]), [first, second], strict=True))
 
 
 def random_claims(rng, count):
@@ -83,7 +79,7 @@ def random_claims(rng, count):
         box = np.tile(rng.integers(200, 230, 2) - size // 2, 2) + [0, 0, *size.round()]
         angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)[:, None]
         ring = 0.5 + rng.uniform(0.3, 0.6, (24, 1)) * np.hstack([np.cos(angles), np.sin(angles)])
-        outline = outline_in_box(box[:2] + ring * size, box, SHAPE)
+        outline = valid_outline(box[:2] + ring * size, box)
         yield Claim(box, outline, 0.8, rng.normal(0, 4, (5, 5)).astype('f4'))
 
 
@@ -92,15 +88,16 @@ def test_any_outlines_stay_valid_and_fit_their_boxes_in_any_order():
     for _ in range(40):
         claims = list(random_claims(rng, 6))
         for before, after, backwards in zip(claims, shared(*claims), shared(*claims[::-1])[::-1], strict=True):
-            assert after.is_valid and after.bounds == tuple(before.box) and after == backwards
+            pulled = shapely.Polygon(pull_to_box(np.array(after.exterior.coords[:-1]), before.box))
+            assert after.is_valid and after == backwards and pulled.is_valid and pulled.bounds == tuple(before.box)
             cuts += after != shapely.Polygon(before.outline)
     assert cuts > 40
 
 
 def test_in_a_heap_each_outline_meets_few_rivals(monkeypatch):
     counts = []
-    monkeypatch.setattr(overlaps, '_give_way', lambda own, rivals, shape: counts.append(len(rivals)))
-    list(share_out([claim(shapely.box(x, 0, x + 50, 50)) for x in range(50)], SHAPE))
+    monkeypatch.setattr(overlaps, '_give_way', lambda own, rivals: counts.append(len(rivals)))
+    list(share_out([claim(shapely.box(x, 0, x + 50, 50)) for x in range(50)]))
     assert counts == [8] * 50
 
 

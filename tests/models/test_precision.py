@@ -76,7 +76,7 @@ def test_a_polygon_far_from_the_origin_is_not_rounded(both_ways):
     model.network.cpu()
     box = np.array([json.loads((DATA / 'version1_results.json').read_text())['box']], float)
     box[:, ::2] += 39 * scene.shape[1]
-    exact, rounded = both_ways(lambda: next(outline_boxes(model, [(np.tile(scene, (1, 40, 1)), box, None)]))[1])
+    exact, rounded = both_ways(lambda: outline_boxes(model, [(np.tile(scene, (1, 40, 1)), box, None)]).polygons[0])
     assert 0 < Polygon(exact).hausdorff_distance(Polygon(rounded)) < 2  # bfloat16's own steps there are 32
 
 

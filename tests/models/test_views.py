@@ -62,11 +62,11 @@ def test_images_that_share_batches_get_the_polygons_that_they_get_alone(with_cor
         images.append(
             (pixels.copy(), np.hstack([corners, corners + rng.uniform(30, 55, (count, 2))]), np.arange(count) % 2)
         )
-    alone = [result for image in images for result in sorted(outline_boxes(model, [image]))]
+    alone = [result for image in images for result in zip(*outline_boxes(model, [image], loose_boxes=False)[:2])]
     with_cores(cores)
-    numbers, polygons, qualities = zip(*sorted(outline_boxes(model, iter(images))))
-    assert numbers == tuple(range(16)) and qualities == pytest.approx([each[2] for each in alone], abs=1e-3)
-    for polygon, (_, expected, _) in zip(polygons, alone):
+    polygons, qualities, _ = outline_boxes(model, iter(images), loose_boxes=False)
+    assert len(polygons) == 16 and qualities == pytest.approx([each[1] for each in alone], abs=1e-3)
+    for polygon, (expected, _) in zip(polygons, alone):
         assert shapely.Polygon(polygon).hausdorff_distance(shapely.Polygon(expected)) < 0.5
 
 
@@ -75,7 +75,7 @@ def test_a_fixed_zoom_never_makes_a_whole_images_window_huge(monkeypatch):
     model.network.test_cfg.object_side = None
     monkeypatch.setattr(model.network, 'outline_views', lambda views: seen.extend(views) or ())
     images = [(np.zeros((20, side, 3), np.uint8), np.array([[0.0, 0, side, 20]]), None) for side in (100, 9000)]
-    list(outline_boxes(model, images))
+    outline_boxes(model, images, loose_boxes=False)
     assert [view.pixels.shape[1] for view in seen] == [200, 4096]
 
 

@@ -21,7 +21,7 @@ from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.engine.checkpoint import read_checkpoint
 from mmpolysnake.errors import InputError, one_line_errors
 from mmpolysnake.evaluation.given_boxes import mask_iou
-from mmpolysnake.geometry import outline_in_box, visible_box
+from mmpolysnake.geometry import valid_outline, visible_box
 
 SIZES = {'under 32 px': (0, 32), '32 to 64 px': (32, 64), 'from 64 px': (64, np.inf)}  # by the box's shorter side
 
@@ -52,15 +52,13 @@ def score(model: TrainedModel, labels: Labels, every: int, keep_overlaps: bool) 
             truths += [(segmentation_of(each), shape) for each in masked]
     if not truths:
         raise InputError('these images have no object with a mask')
-    list(outline_boxes(model, [(images[0][0].read(), *images[0][1:])]))  # compiles kernels and rounds weights
-    with patch('mmpolysnake.apis.inference.outline_in_box', wraps=outline_in_box) as repair:
+    outline_boxes(model, [(images[0][0].read(), *images[0][1:])])  # compiles kernels and rounds weights
+    with patch('mmpolysnake.apis.inference.valid_outline', wraps=valid_outline) as repair:
         start = time.perf_counter()
-        found = list(outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in images)))
+        found = outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in images))
         row = {'objects': len(truths), 'ms a box': 1000 * (time.perf_counter() - start) / len(truths)}
     row['tangled before repair'] = 1 - shapely.is_valid(shapely.polygons([c.args[0] for c in repair.mock_calls])).mean()
-    ious = np.empty(len(truths))
-    for number, polygon, _ in found:
-        ious[number] = mask_iou([polygon], *truths[number])
+    ious = np.array([mask_iou([polygon], *truth) for polygon, truth in zip(found.polygons, truths)])
     sides = np.concatenate([(boxes[:, 2:] - boxes[:, :2]).min(1) for _, boxes, _ in images])
     groups = {name: ious[(low <= sides) & (sides < high)] for name, (low, high) in SIZES.items()}
     return row | {name: group.mean() for name, group in ({'IoU': ious} | groups).items() if len(group)}

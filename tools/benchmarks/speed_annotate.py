@@ -27,7 +27,7 @@ def _sam(network: Any, processor: Any, file: Any, boxes: np.ndarray) -> None:
 
 
 def _ours(model: Any, examples: list[tuple[Any, np.ndarray, list]]) -> None:
-    list(outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in examples)))
+    outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in examples))
 
 
 def run(args: Namespace) -> None:

@@ -12,7 +12,7 @@ from mmdet.structures import DetDataSample, SampleList
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from ...geometry import outline_in_box
+from ...geometry import pull_to_box, valid_outline, visible_box
 from ...precision import native_precision
 from ...side_by_side import side_by_side
 from ..convolution import use_quick_convolutions
@@ -148,4 +148,5 @@ class BoxSnake(TwoStageDetector):
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)
         scaled = torch.from_numpy(boxes * np.tile(sample.scale_factor, 2)).float().to(x.semantic.device)
         polygons = self.roi_head.outline(x, [scaled])[0].cpu().numpy() / sample.scale_factor
-        return [outline_in_box(polygon, box, sample.ori_shape) for polygon, box in zip(polygons, boxes)]
+        visible = [visible_box(box, sample.ori_shape) for box in boxes]
+        return [pull_to_box(valid_outline(polygon, box), box) for polygon, box in zip(polygons, visible)]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import shapely
 
-from ...geometry import BoxIndex, outline_in_box, polygons_in, simplify
+from ...geometry import BoxIndex, polygons_in, simplify, valid_outline
 from ...segmentations import trace
 
 CELLS = 64  # along each side of the box of the object that may give way
@@ -32,18 +32,17 @@ class Claim(NamedTuple):
     outline: np.ndarray
     quality: float
     evidence: Any  # (r, r) foreground logits over the box; None if the head gives none
-    is_tight: bool = True  # whether the object reaches each side of the box
 
 
-def share_out(claims: Sequence[Claim], image_shape: Sequence[int]) -> Iterator[Claim]:
-    """Each outline of one class, less what the others have a better claim to. It stays one piece that fits its box."""
+def share_out(claims: Sequence[Claim]) -> Iterator[Claim]:
+    """Each outline of one class, less what the others have a better claim to. It stays one valid piece."""
     boxes = np.array([claim.box for claim in claims])
     index, areas = BoxIndex(boxes), (boxes[:, 2:] - boxes[:, :2]).prod(1)
     for claim, area in zip(claims, areas):
         near, shared = index.overlapping(claim.box)
         is_other = shared < SAME_OBJECT * (areas[near] + area - shared)
         rivals = [claims[each] for each in near[is_other][np.argsort(-shared[is_other], kind='stable')[:MAX_RIVALS]]]
-        yield _give_way(claim, rivals, image_shape) if rivals and claim.evidence is not None else claim
+        yield _give_way(claim, rivals) if rivals and claim.evidence is not None else claim
 
 
 def _evidence_at(claim: Claim, centres: np.ndarray) -> np.ndarray:
@@ -65,7 +64,7 @@ def _lost_cells(claim: Claim, rivals: list[Claim], cell: np.ndarray) -> np.ndarr
     return cv2.medianBlur(lost.view(np.uint8), SMOOTHING)
 
 
-def _give_way(claim: Claim, rivals: list[Claim], image_shape: Sequence[int]) -> Claim:
+def _give_way(claim: Claim, rivals: list[Claim]) -> Claim:
     own, cell = shapely.Polygon(claim.outline), (claim.box[2:] - claim.box[:2]) / CELLS
     cuts = [simplify(part, 1) * cell + claim.box[:2] for part in trace(_lost_cells(claim, rivals, cell))]
     pieces = polygons_in(own - shapely.union_all(shapely.make_valid([shapely.Polygon(cut) for cut in cuts])))
@@ -75,5 +74,5 @@ def _give_way(claim: Claim, rivals: list[Claim], image_shape: Sequence[int]) -> 
     gaps = np.abs(np.subtract(kept.bounds, own.bounds)) / np.tile(cell * CELLS, 2)
     if kept.area > (1 - MIN_LOSS) * own.area or gaps.max() > MAX_GAP:
         return claim
-    outline = outline_in_box(np.array(kept.exterior.coords[:-1]), claim.box, image_shape, claim.is_tight)
+    outline = valid_outline(np.array(kept.exterior.coords[:-1]), claim.box)
     return claim._replace(outline=outline, quality=claim.quality * (kept.area / own.area) ** DOUBT)
