@@ -52,8 +52,8 @@ def detect(model: TrainedModel, image: np.ndarray, min_score: float) -> Instance
 def _detect_at_once(model: TrainedModel, image: np.ndarray, min_score: float) -> InstanceData:
     network = model.network
     with native_precision(network.data_preprocessor.device):
-        features, boxes, samples = _find_boxes(model, image, min_score)
-        return network.roi_head.with_polygons(features, boxes, samples, True, network.look_closer)[0].cpu()
+        features, [found], [sample] = _find_boxes(model, image, min_score)
+        return network.with_polygons(features, found, sample, rescale=True).cpu()
 
 
 @torch.inference_mode()

@@ -160,7 +160,10 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
         return sample.pred_instances
 
     plain = detect(None)
+    outlined = []
+    model.roi_head.polygon_head.register_forward_hook(lambda head, args, _: outlined.append(sum(map(len, args[1]))))
     found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].double().numpy()
+    assert sum(outlined) == len(plain)  # each once
     assert torch.equal(found.bboxes, plain.bboxes) and torch.equal(found.polygons[3:], plain.polygons[3:])
     assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
     image = cv2.imread(str(path))

@@ -15,9 +15,9 @@ from mmpolysnake.models.boxsnake.overlaps import Claim
 from mmpolysnake.segmentations import to_parts
 
 
-def verdict(gaps, qualities=0.9, corner=50):
-    """For boxes of 100 px in an image of 200, whose outlines fall short by these (N, 4) pixels."""
-    box = np.array([0, 0, 100, 100]) + corner
+def verdict(gaps, qualities=0.9, corner=50, side=100):
+    """For square boxes in an image of 200, whose outlines fall short by these (N, 4) pixels."""
+    box = np.array([0, 0, side, side]) + corner
     outlines = [inscribed_ellipse(box + each * [1, 1, -1, -1]) for each in gaps]
     claims = [Claim(box, *each, None) for each in zip(outlines, np.broadcast_to(qualities, len(gaps)))]
     return are_loose(claims, [(200, 200)] * len(claims))
@@ -33,6 +33,10 @@ def test_boxes_are_loose_if_most_sides_have_a_gap(count):
 @pytest.mark.parametrize('count', [0, 1, 2])
 def test_a_few_boxes_are_taken_as_tight(count):
     assert not verdict(np.full((count, 4), 10))
+
+
+def test_a_tiny_box_needs_a_gap_of_half_a_pixel():
+    assert verdict(np.full((50, 4), 0.7), side=8) and not verdict(np.full((50, 4), 0.4), side=8)
 
 
 def test_doubtful_outlines_do_not_make_boxes_loose():

@@ -1,5 +1,6 @@
 """The detector, which hands the image itself to the polygon losses."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -48,7 +49,7 @@ class BoxSnake(TwoStageDetector):
     With ``test_cfg.given_boxes = True``, a sample whose meta information has ``instances`` also gets
     ``given_outlines``: a polygon for each labelled box, which ``GivenBoxMetric`` scores.
 
-    With ``test_cfg.close_up_score``, a detection at least that confident is outlined again, on a close-up. The pipeline
+    With ``test_cfg.close_up_score``, a detection at least that confident is outlined on a close-up. The pipeline
     has to keep the original image, with ``KeepOriginalImage``. ``test_cfg.object_side`` and ``test_cfg.enlargement``
     size every close-up: see :func:`close_up`.
 
@@ -86,8 +87,9 @@ class BoxSnake(TwoStageDetector):
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
         x = self.pyramid(batch_inputs, batch_data_samples)
         boxes = self.find_boxes(x, batch_data_samples, self.rpn_head.predict)
-        results = self.roi_head.with_polygons(x, boxes, batch_data_samples, rescale, self.look_closer)
+        results = []
         for image, sample in enumerate(batch_data_samples):
+            results.append(self.with_polygons(x.of_image(image), boxes[image], sample, rescale))
             if self.test_cfg.get('given_boxes') and 'instances' in sample:
                 sample.given_outlines = self._outline_given_boxes(x.of_image(image), sample)
         return self.add_pred_to_datasample(batch_data_samples, results)
@@ -130,19 +132,22 @@ class BoxSnake(TwoStageDetector):
             )
         ]
 
-    def look_closer(self, found: InstanceData, sample: DetDataSample) -> None:
-        """Replace the polygons and qualities of the confident detections, which are in the input's pixels."""
+    def with_polygons(self, x: Pyramid, found: InstanceData, sample: DetDataSample, rescale: bool) -> InstanceData:
+        """Completes one image's result of :meth:`find_boxes`. A confident detection is outlined on a close-up."""
         image = sample.pop('ori_img', None)  # so that it is not kept with the results
-        if image is None or (min_score := self.test_cfg.get('close_up_score')) is None:
-            return
-        chosen = (found.scores >= min_score).nonzero()[:, 0]
-        boxes = found.bboxes[chosen].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
-        views = cut_views(image, boxes, self.close_ups(image, boxes))
-        polygons, qualities = np.empty((len(boxes), *found.polygons.shape[1:])), np.empty(len(boxes))
-        for number, polygon, quality, _ in self.outline_views(views):
-            polygons[number], qualities[number] = polygon, quality
-        found.polygons[chosen] = found.polygons.new_tensor(polygons * sample.scale_factor)
-        found.qualities[chosen] = found.qualities.new_tensor(qualities)
+        min_score = self.test_cfg.get('close_up_score')
+        is_close = found.scores >= (math.inf if image is None or min_score is None else min_score)
+        polygons, qualities, _ = self.roi_head.outline(x, [found.bboxes[~is_close]])
+        found.polygons = polygons.new_empty(len(found), *polygons.shape[1:])
+        found.qualities = qualities.new_empty(len(found))
+        found.polygons[~is_close], found.qualities[~is_close] = polygons, qualities
+        if is_close.any():
+            boxes = found.bboxes[is_close].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
+            views = cut_views(image, boxes, self.close_ups(image, boxes))
+            _, close_polygons, close_qualities, _ = zip(*sorted(self.outline_views(views)))
+            found.polygons[is_close] = polygons.new_tensor(np.multiply(close_polygons, sample.scale_factor))
+            found.qualities[is_close] = qualities.new_tensor(close_qualities)
+        return self.roi_head.finish(found, sample, rescale)
 
     def _outline_given_boxes(self, x: Pyramid, sample: DetDataSample) -> list[np.ndarray]:
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)

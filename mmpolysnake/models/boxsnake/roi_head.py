@@ -1,6 +1,6 @@
 """The second stage: MMDetection's box branch, and a polygon branch in place of the mask branch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -128,49 +128,38 @@ class PolygonRoIHead(StandardRoIHead):
     def predict(
         self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
     ) -> list[InstanceData]:
-        return self.with_polygons(x, self.find_boxes(x, proposals, samples), samples, rescale)
+        results = self.find_boxes(x, proposals, samples)
+        for image, result in enumerate(results):
+            result.polygons, result.qualities, _ = self.outline(x.of_image(image), [result.bboxes])
+        return [self.finish(result, sample, rescale) for result, sample in zip(results, samples)]
 
     def find_boxes(
         self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
     ) -> list[InstanceData]:
         return super().predict(x.levels, proposals, samples, rescale)
 
-    def with_polygons(
-        self,
-        x: Pyramid,
-        results: list[InstanceData],
-        samples: SampleList,
-        rescale: bool = False,
-        refine: Callable[[InstanceData, DetDataSample], None] | None = None,
-    ) -> list[InstanceData]:
-        """Completes the results of :meth:`find_boxes`.
-
-        ``refine`` may change each image's raw polygons and qualities, before they are ranked and drawn.
-        """
-        for image, (result, sample) in enumerate(zip(results, samples)):
-            result.polygons, result.qualities, _ = self.outline(x.of_image(image), [result.bboxes])
-            if refine:
-                refine(result, sample)
-            if self.test_cfg.get('rank_by_quality'):
-                result.scores = result.scores.sqrt() * result.qualities
-                order = result.scores.argsort(descending=True)
-                result = results[image] = result[order[result.scores[order] > self.test_cfg.score_thr]]
-            polygons = result.polygons
-            height, width = sample.ori_shape[:2] if rescale else sample.img_shape[:2]
-            scale = polygons.new_tensor(sample.scale_factor if rescale else (1, 1))
-            result.bboxes = result.bboxes / scale.repeat(2)
-            outlines = (polygons / scale).detach().cpu().numpy()
-            for outline in outlines:
-                outline[:] = valid_outline(outline, (0, 0, width, height))
-            result.polygons = torch.from_numpy(outlines).to(polygons.device)
-            if self.test_cfg.get('boxes_from_polygons'):
-                result.bboxes = torch.cat(result.polygons.aminmax(dim=1), 1)
-            if self.test_cfg.get('with_masks', True):
-                result.masks = _blank_masks((len(outlines), height, width), polygons.device)
-                for mask, outline in zip(result.masks, outlines):
-                    where, crop = draw_crop([outline], (height, width))
-                    mask[where].copy_(torch.from_numpy(crop), non_blocking=True)
-        return results
+    def finish(self, result: InstanceData, sample: DetDataSample, rescale: bool) -> InstanceData:
+        """Rank, repair and draw an image's detections, which have raw polygons and qualities."""
+        if self.test_cfg.get('rank_by_quality'):
+            result.scores = result.scores.sqrt() * result.qualities
+            order = result.scores.argsort(descending=True)
+            result = result[order[result.scores[order] > self.test_cfg.score_thr]]
+        polygons = result.polygons
+        height, width = sample.ori_shape[:2] if rescale else sample.img_shape[:2]
+        scale = polygons.new_tensor(sample.scale_factor if rescale else (1, 1))
+        result.bboxes = result.bboxes / scale.repeat(2)
+        outlines = (polygons / scale).detach().cpu().numpy()
+        for outline in outlines:
+            outline[:] = valid_outline(outline, (0, 0, width, height))
+        result.polygons = torch.from_numpy(outlines).to(polygons.device)
+        if self.test_cfg.get('boxes_from_polygons'):
+            result.bboxes = torch.cat(result.polygons.aminmax(dim=1), 1)
+        if self.test_cfg.get('with_masks', True):
+            result.masks = _blank_masks((len(outlines), height, width), polygons.device)
+            for mask, outline in zip(result.masks, outlines):
+                where, crop = draw_crop([outline], (height, width))
+                mask[where].copy_(torch.from_numpy(crop), non_blocking=True)
+        return result
 
 
 def _blank_masks(shape: tuple[int, int, int], device: torch.device) -> Tensor:
