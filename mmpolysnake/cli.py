@@ -78,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     boxes = annotate.add_mutually_exclusive_group()
     boxes.add_argument('--loose-boxes', action='store_true', help='do not pull a polygon out to the sides of its box')
     boxes.add_argument(
-        '--tight-boxes', dest='loose_boxes', action='store_false', help='do (default: unless the boxes prove loose)'
+        '--tight-boxes', dest='loose_boxes', action='store_false', help='pull it out, even if the boxes seem loose'
     )
     annotate.add_argument('--detailed', action='store_true', help='look closer at small objects, which takes longer')
     annotate.add_argument('--overlays', type=int, metavar='N', help='draw the N most doubtful images (default: 100)')

@@ -120,7 +120,7 @@ def _outline(
 
     found = outline_boxes(model, images(), loose_boxes)
     if found.are_loose and not loose_boxes:
-        print('The boxes are loose, so polygons need not reach their sides; --tight-boxes makes them', file=sys.stderr)
+        print('The boxes are loose, so no polygon was pulled out to their sides (see --tight-boxes)', file=sys.stderr)
     for annotation, polygon, quality in zip(asked, found.polygons, found.qualities):
         _set_polygon(annotation, polygon, quality, tolerance)
 

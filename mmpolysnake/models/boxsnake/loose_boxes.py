@@ -6,7 +6,7 @@ import numpy as np
 
 from .overlaps import Claim
 
-# The gap that most sides of loose boxes exceed, as a share of the box's mean side. In tight ones, half are under 0.02.
+# The gap that most sides of loose boxes exceed, as a share of the box's mean side. Tight ones' median is up to 0.021.
 LOOSE_GAP = 0.025
 # Blur leaves a gap even in the tight box of a tiny object.
 MIN_GAP_PIXELS = 0.5
