@@ -80,7 +80,7 @@ def annotate(
     for labels in splits.values():
         print(audit.summary(labels), file=sys.stderr)
         wanted = {
-            image_id: [each for each in labels.by_image[image_id] if replace_polygons or not segmentation_of(each)]
+            image_id: [each for each in labels.by_image[image_id] if replace_polygons or not labels.outline_of(each)]
             for image_id in labels.files
         }
         jobs += [(labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations]

@@ -136,7 +136,10 @@ def summary(labels: Labels, unreadable: Container = ()) -> str:
         counts['images under 32 px a side'] += min(size) < 32
         for annotation in labels.by_image[image_id]:
             box = corners(annotation)
-            counts['objects with a mask or polygon'] += segmentation_of(annotation) is not None
+            if labels.outline_of(annotation):
+                counts['objects with a mask or polygon'] += 1
+            elif segmentation_of(annotation):
+                counts['polygons that only repeat their box (taken as boxes)'] += 1
             counts['crowds (not trained on)'] += bool(annotation.get('iscrowd'))
             if not has_area(box, size):
                 counts['boxes of zero size or outside their image (not trained on)'] += 1

@@ -8,7 +8,7 @@ from mmdet.registry import DATASETS
 
 from ..geometry import visible_box
 from . import audit
-from .labels import class_metainfo, corners, segmentation_of
+from .labels import class_metainfo, corners
 from .lazy_images import starts_with_window
 from .readers import read_split
 from .scale import size_metainfo
@@ -64,7 +64,7 @@ class LabelDataset(BaseDetDataset):
                         bbox_label=index_of[labels.names[annotation['category_id']]],
                         ignore_flag=int(bool(annotation.get('iscrowd'))),
                     )
-                    mask = labels.has_real_masks and segmentation_of(annotation)
+                    mask = labels.has_real_masks and labels.outline_of(annotation)
                     instances.append(instance | dict(mask=mask) if mask else instance)
             data_list.append(
                 dict(

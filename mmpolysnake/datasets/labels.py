@@ -10,6 +10,11 @@ import numpy as np
 
 from .images import ImageFile
 
+# Rectangles are true outlines only while they are few: no more than this many, or than this share of the outlines.
+FEW_RECTANGLES, FEW_RECTANGLES_SHARE = 9, 0.1
+# A thinner object often fills its box, so its rectangle tells nothing about the file.
+MIN_TELLING_SIDE = 4
+
 
 def corners(annotation: dict) -> list[float]:
     """An annotation's box as x1, y1, x2, y2. A box dragged from its far corner has negative sides."""
@@ -29,7 +34,7 @@ def segmentation_of(annotation: dict) -> Any:
 
 def is_just_the_box(annotation: dict) -> bool:
     segmentation = segmentation_of(annotation)
-    if not isinstance(segmentation, list) or len(segmentation) != 1:
+    if not isinstance(segmentation, list) or len(segmentation) != 1 or len(segmentation[0]) > 10:
         return False
     points, box = np.reshape(segmentation[0], (-1, 1, 2)), np.reshape(corners(annotation), (2, 2))
     return len(np.unique(points, axis=0)) == 4 and bool((np.abs(points - box).min(1) <= 1).all())
@@ -81,8 +86,21 @@ class Labels:
 
     @cached_property
     def has_real_masks(self) -> bool:
-        """False also where a converter has written every box a second time as its segmentation."""
+        """Whether any segmentation says more than its box does."""
         return any(segmentation_of(each) and not is_just_the_box(each) for each in self.coco['annotations'])
+
+    @cached_property
+    def repeats_boxes(self) -> bool:
+        """Whether boxes were saved a second time as polygons, as converters do for objects that have no outline."""
+        annotations = self.coco['annotations']
+        outlined = [each for each in annotations if segmentation_of(each)]
+        boxes = (corners(each) for each in outlined if is_just_the_box(each))
+        count = sum(min(x2 - x1, y2 - y1) >= MIN_TELLING_SIDE for x1, y1, x2, y2 in boxes)
+        return count > min(len(annotations) / 2, max(FEW_RECTANGLES, FEW_RECTANGLES_SHARE * len(outlined)))
+
+    def outline_of(self, annotation: dict) -> Any:
+        """Like :func:`segmentation_of`, but None for a box that was saved as a polygon."""
+        return None if self.repeats_boxes and is_just_the_box(annotation) else segmentation_of(annotation)
 
 
 def class_metainfo(labels: Labels) -> dict:

@@ -125,6 +125,27 @@ def test_nothing_is_replaced_unless_asked(box_run, tmp_path):
     assert polygon_of(json.loads(path.read_text())['annotations'][0]).bounds == (8, 6, 38, 26)
 
 
+@pytest.mark.parametrize(
+    'corners',
+    [[8, 6, 38, 6, 38, 26, 8, 26], [8, 6, 8, 26, 38, 26, 38, 6, 8, 6], [7, 5, 38, 5, 7, 26, 38, 26]],
+    ids=['plain', 'closed', 'crossed and off by one'],
+)
+def test_boxes_saved_as_polygons_are_outlined_like_plain_ones(box_run, tmp_path, capsys, corners):
+    def outlines(name, box):
+        path = write_coco(tmp_path / name / 'in.json', [box, box, dict(segmentation=[[8, 6, 38, 6, 20, 26]])])
+        found = annotate(box_run / 'model.pth', path, path.with_name('out.json'), overlays=0)
+        return [each['segmentation'] for each in found['train'].coco['annotations']]
+
+    assert outlines('plain', {}) == outlines('repeated', dict(segmentation=[corners]))
+    assert 'only repeat their box (taken as boxes): 2' in capsys.readouterr().err
+
+
+def test_a_lone_rectangle_among_plain_boxes_is_kept(box_run, tmp_path):
+    path = write_coco(tmp_path / 'in.json', [{}, dict(segmentation=[[8, 6, 38, 6, 38, 26, 8, 26]])])
+    new, kept = annotate(box_run / 'model.pth', path, tmp_path / 'out.json', overlays=0)['train'].coco['annotations']
+    assert 'polygon_quality' in new and kept == json.loads(path.read_text())['annotations'][1]
+
+
 def test_no_cap_at_100_objects(box_run, tmp_path):
     path = write_coco(
         tmp_path / 'in.json',

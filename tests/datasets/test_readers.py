@@ -83,6 +83,27 @@ def test_a_segmentation_that_is_none_or_just_the_box(tmp_path, segmentation):
     assert 'mask' not in instance
 
 
+RECTANGLE, TRIANGLE = (dict(segmentation=[each]) for each in ([8, 6, 38, 6, 38, 26, 8, 26], [8, 6, 38, 6, 20, 26]))
+SPECK = dict(bbox=[8, 6, 2, 3], segmentation=[[8, 6, 10, 6, 10, 9, 8, 9]])
+
+
+@pytest.mark.parametrize(
+    'objects, masks',
+    [
+        pytest.param([RECTANGLE] * 3 + [TRIANGLE], 1, id='mostly boxes'),
+        pytest.param([RECTANGLE] * 10 + [TRIANGLE] * 30, 30, id='many boxes'),
+        pytest.param([RECTANGLE] * 10 + [TRIANGLE] + [{}] * 200, 1, id='from two sources'),
+        pytest.param([RECTANGLE] + [{}] * 3, 0, id='no other outline'),
+        pytest.param([RECTANGLE] * 9 + [TRIANGLE] * 9, 18, id='a few rectangular objects'),
+        pytest.param([RECTANGLE] * 12 + [TRIANGLE] * 120, 132, id='a small share of them'),
+        pytest.param([SPECK] * 30 + [TRIANGLE], 31, id='specks fill their boxes'),
+    ],
+)
+def test_boxes_saved_as_polygons_are_no_masks(tmp_path, objects, masks):
+    instances = dataset(write_coco(tmp_path / 'a.json', objects)).get_data_info(0)['instances']
+    assert sum('mask' in each for each in instances) == masks
+
+
 def test_parents_and_backgrounds_are_not_classes(tmp_path):
     path = write_coco(tmp_path / 'a.json', categories=[(0, '_background_'), (1, 'pets'), (5, 'dog'), (9, 'cat')])
     document = json.loads(path.read_text())
