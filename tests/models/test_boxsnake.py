@@ -164,6 +164,7 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
     model.roi_head.polygon_head.register_forward_hook(lambda head, args, _: outlined.append(sum(map(len, args[1]))))
     found, boxes = detect(plain.scores[2].item()), plain.bboxes[:3].double().numpy()
     assert sum(outlined) == len(plain)  # each once
+    assert len(detect(0)) == len(plain) and sum(outlined) == 2 * len(plain)
     assert torch.equal(found.bboxes, plain.bboxes) and torch.equal(found.polygons[3:], plain.polygons[3:])
     assert (found.polygons[:3] - plain.polygons[:3]).abs().amax((1, 2)).min() > 0.01
     image = cv2.imread(str(path))
@@ -176,11 +177,11 @@ def test_confident_detections_are_outlined_on_a_close_up_of_the_original(scenes)
 
 
 @torch.no_grad()
-def test_one_image_of_a_batch_has_no_detections(model):
-    data = model.eval().data_preprocessor(det_batch([], []))
-    model.roi_head.test_cfg.update(score_thr=0, max_per_img=3)
+def test_one_image_of_a_batch_has_no_detections(model, monkeypatch):
+    model.eval().roi_head.test_cfg.update(score_thr=0, max_per_img=3)
     proposals = [InstanceData(bboxes=boxes) for boxes in (torch.zeros(0, 4), torch.tensor([BOX]).float())]
-    none, some = model.roi_head.predict(model.pyramid(*data.values()), proposals, data['data_samples'], rescale=True)
+    monkeypatch.setattr(model.rpn_head, 'predict', lambda *_: proposals)
+    none, some = (sample.pred_instances for sample in model.test_step(det_batch([], [])))
     assert (none.polygons.shape, none.masks.shape, some.polygons.shape) == ((0, 64, 2), (0, 96, 128), (3, 64, 2))
 
 

@@ -137,17 +137,21 @@ class BoxSnake(TwoStageDetector):
         image = sample.pop('ori_img', None)  # so that it is not kept with the results
         min_score = self.test_cfg.get('close_up_score')
         is_close = found.scores >= (math.inf if image is None or min_score is None else min_score)
-        polygons, qualities, _ = self.roi_head.outline(x, [found.bboxes[~is_close]])
-        found.polygons = polygons.new_empty(len(found), *polygons.shape[1:])
-        found.qualities = qualities.new_empty(len(found))
-        found.polygons[~is_close], found.qualities[~is_close] = polygons, qualities
+        parts = []
         if is_close.any():
-            boxes = found.bboxes[is_close].detach().cpu().numpy() / np.tile(sample.scale_factor, 2)
-            views = cut_views(image, boxes, self.close_ups(image, boxes))
-            _, close_polygons, close_qualities, _ = zip(*sorted(self.outline_views(views)))
-            found.polygons[is_close] = polygons.new_tensor(np.multiply(close_polygons, sample.scale_factor))
-            found.qualities[is_close] = qualities.new_tensor(close_qualities)
+            parts.append(self._outline_close_up(image, found.bboxes[is_close], sample.scale_factor))
+        if not (parts and is_close.all()):
+            parts.append(self.roi_head.outline(x, [found.bboxes[~is_close]])[:2])
+        order = torch.cat([is_close.nonzero(), (~is_close).nonzero()])[:, 0].argsort()
+        found.polygons, found.qualities = (torch.cat(each)[order] for each in zip(*parts))
         return self.roi_head.finish(found, sample, rescale)
+
+    def _outline_close_up(self, image: np.ndarray, boxes: Tensor, scale: tuple[float, float]) -> tuple[Tensor, Tensor]:
+        """Raw polygons and their qualities. They and the boxes are at this scale of the image."""
+        in_image = boxes.detach().cpu().numpy() / np.tile(scale, 2)
+        views = cut_views(image, in_image, self.close_ups(image, in_image))
+        _, polygons, qualities, _ = zip(*sorted(self.outline_views(views)))
+        return boxes.new_tensor(np.multiply(polygons, scale)), boxes.new_tensor(qualities)
 
     def _outline_given_boxes(self, x: Pyramid, sample: DetDataSample) -> list[np.ndarray]:
         boxes = np.array([instance['bbox'] for instance in sample.instances], np.float32).reshape(-1, 4)

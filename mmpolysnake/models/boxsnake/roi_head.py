@@ -125,18 +125,10 @@ class PolygonRoIHead(StandardRoIHead):
             torch.cat(evidence)[:total] if evidence else None,
         )
 
-    def predict(
-        self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
-    ) -> list[InstanceData]:
-        results = self.find_boxes(x, proposals, samples)
-        for image, result in enumerate(results):
-            result.polygons, result.qualities, _ = self.outline(x.of_image(image), [result.bboxes])
-        return [self.finish(result, sample, rescale) for result, sample in zip(results, samples)]
-
     def find_boxes(
         self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
     ) -> list[InstanceData]:
-        return super().predict(x.levels, proposals, samples, rescale)
+        return self.predict(x.levels, proposals, samples, rescale)
 
     def finish(self, result: InstanceData, sample: DetDataSample, rescale: bool) -> InstanceData:
         """Rank, repair and draw an image's detections, which have raw polygons and qualities."""
