@@ -5,7 +5,7 @@ MMEngine's ``efficient_conv_bn_eval`` does so only in a Runner, and by tracing, 
 
 from typing import Any
 
-from mmdet.models.backbones.resnet import Bottleneck
+from mmdet.models.backbones.resnet import Bottleneck, ResNet
 from mmengine.model.efficient_conv_bn_eval import efficient_conv_bn_eval_forward as folded
 from torch import Tensor, nn
 
@@ -35,13 +35,27 @@ class FoldingBottleneck(Bottleneck):
         return result.add_(folded(*pairs[3], maps) if self.downsample else maps).relu_()
 
 
+class FoldingResNet(ResNet):
+    """Likewise for the stem, whose map is the largest."""
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        if not (can_fold([(self.norm1, self.conv1)]) and images.is_cpu):
+            return super().forward(images)
+        levels = [self.maxpool(folded(self.norm1, self.conv1, images)).relu_()]  # these two commute
+        for name in self.res_layers:
+            levels.append(getattr(self, name)(levels[-1]))
+        return tuple(level for index, level in enumerate(levels[1:]) if index in self.out_indices)
+
+
 def _is_plain(block: Any) -> bool:
     extras = (block.with_cp, block.with_plugins, block.with_dcn, block.conv_cfg)
     return not any(extras) and has_plain_shortcut(block)
 
 
 def fold_norms(model: nn.Module) -> None:
-    """Switch each of a ResNet's plain bottleneck blocks. Its parameters and their names stay."""
+    """Switch each plain ResNet, and each of its plain bottleneck blocks. Their parameters and their names stay."""
     for block in model.modules():
         if type(block) is Bottleneck and _is_plain(block):
             block.__class__ = FoldingBottleneck
+        elif type(block) is ResNet and not (block.deep_stem or block.conv_cfg):
+            block.__class__ = FoldingResNet

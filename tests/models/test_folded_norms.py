@@ -30,3 +30,17 @@ def test_values_gradients_and_statistics_are_the_stock_blocks(options, is_folded
         results.append([maps, torch.autograd.grad(maps.square().sum(), list(model.parameters())), model.state_dict()])
     torch.testing.assert_close(*results)
     assert bool(calls) != is_folded
+
+
+@pytest.mark.parametrize('options', [{}, dict(deep_stem=True), dict(conv_cfg=dict(type='ConvWS'))])
+@torch.no_grad()
+def test_a_stem_with_gains_of_both_signs_gives_the_stock_levels(options):
+    torch.manual_seed(0)
+    stock = ResNet(18, base_channels=4, out_indices=(3, 1), **options).double()
+    for parameter in stock.parameters():
+        parameter.uniform_(-0.5, 0.5)
+    stock.eval()
+    ours, images = copy.deepcopy(stock), torch.randn(2, 3, 33, 40).double()
+    fold_norms(ours)
+    assert (type(ours) is ResNet) == bool(options)
+    torch.testing.assert_close(ours(images), stock(images))

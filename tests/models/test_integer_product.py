@@ -10,12 +10,14 @@ import torch.nn.functional as F
 from torch import nn
 
 from mmpolysnake import precision
+from mmpolysnake.ops import short_sums
 from mmpolysnake.ops.integer_product import IntegerConvolution, IntegerLinear, normalise_to_bytes, to_bytes
 
 
 @pytest.fixture(autouse=True)
 def bits(monkeypatch):
     monkeypatch.delenv(precision.FLOAT32_SWITCH)
+    monkeypatch.setattr(short_sums, 'suit_this_cpu', lambda: False)  # these are oneDNN's tests
     torch.manual_seed(0)
     return precision.integer_bits(torch.device('cpu')) or pytest.skip('needs AVX2')
 
@@ -76,7 +78,9 @@ def test_gelu_on_the_way_is_torchs_to_half_a_step(bits):
 def test_the_largest_products_do_not_overflow(instructions):
     script = """
 import torch
+from mmpolysnake.ops import short_sums
 from mmpolysnake.ops.integer_product import IntegerConvolution, IntegerLinear, safe_bits, to_bytes
+short_sums.suit_this_cpu = lambda: False
 weight = torch.tensor([1.0, -1.0]).repeat(192)[:, None].repeat(1, 1536)
 linear = IntegerLinear(weight, torch.zeros(384), safe_bits())
 conv = IntegerConvolution(weight.view(384, 384, 2, 2), torch.zeros(384), safe_bits(), torch.nn.Conv2d(384, 384, 2))

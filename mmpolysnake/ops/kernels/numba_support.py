@@ -21,7 +21,7 @@ parallel = numba.njit(parallel=True, **_OPTIONS)
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def launch(kernel: Callable[..., None], *args: Tensor | float) -> None:
+def launch(kernel: Callable[..., None], *args: object) -> None:
     """Run a kernel on the tensors' own memory, with as many threads as torch may use."""
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
