@@ -5,13 +5,15 @@ import ast
 import io
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from . import apis
 from .allocator import keep_freed_memory
 from .compat.opencv import require_opencv
 from .errors import one_line_errors
+from .quick_process import for_good, without_teardown
 from .version import __version__
 
 _DATA = 'a COCO, YOLO, Pascal VOC or LabelMe file, or the folder of a data set'
@@ -91,7 +93,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def run() -> None:
+    """:func:`main`, in a process that has nothing else to do."""
+    with without_teardown():
+        main(while_importing=for_good)
+
+
+def main(
+    argv: Sequence[str] | None = None, while_importing: Callable[[], AbstractContextManager] = nullcontext
+) -> None:
     options = vars(_parser().parse_args(argv))
     name = options.pop('command')
     if 'cfg_options' in options:
@@ -105,7 +115,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         warnings.filterwarnings('ignore', category=SyntaxWarning)
         warnings.filterwarnings('ignore', 'pkg_resources is deprecated')
         warnings.filterwarnings('ignore', module=r'(mmengine|mmdet|mmseg|mmcv|torch|pkg_resources)(\.|$)')
-        result = getattr(apis, name)(**options)
+        with while_importing():
+            function = getattr(apis, name)
+        result = function(**options)
     if name == 'check':
         print(result)
         if result.problems:
