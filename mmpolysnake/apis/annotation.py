@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ from ..datasets import audit
 from ..datasets.images import ImageFile
 from ..datasets.labels import Labels, corners, segmentation_of
 from ..datasets.readers import read_splits
+from ..datasets.readers.common import boxed
+from ..datasets.rotated_boxes import UprightFrame
 from ..errors import InputError
 from ..files import write_text
-from ..geometry import box_corners, simplify, visible_box
+from ..geometry import box_corners, simplify, valid_outline, visible_box
 from ..segmentations import to_parts
 from ..visualization.overlays import Shape, overlay, save
 from . import writers
@@ -83,7 +86,9 @@ def annotate(
             image_id: [each for each in labels.by_image[image_id] if replace_polygons or not labels.outline_of(each)]
             for image_id in labels.files
         }
-        jobs += [(labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations]
+        jobs += [
+            (labels, labels.files[image_id], annotations) for image_id, annotations in wanted.items() if annotations
+        ]
         outlined += [(labels, annotation) for annotations in wanted.values() for annotation in annotations]
     _outline(trained, progress(jobs, 'annotate'), tolerance, keep_overlaps, loose_boxes)
     writers.write(splits, out, format)
@@ -98,34 +103,47 @@ def annotate(
 
 def _outline(
     model: TrainedModel,
-    jobs: Iterable[tuple[ImageFile, list[dict]]],
+    jobs: Iterable[tuple[Labels, ImageFile, list[dict]]],
     tolerance: float,
     keep_overlaps: bool,
     loose_boxes: bool | None,
 ) -> None:
-    asked: list[dict] = []
+    finishers: list[Callable[[np.ndarray, float], None]] = []
 
     def images() -> Iterator[tuple[np.ndarray, np.ndarray, list | None]]:
-        for file, annotations in jobs:
-            image, boxes, classes = file.read(), [], []
+        for labels, file, annotations in jobs:
+            image, upright = file.read(), []
             for annotation in annotations:
-                box = visible_box(corners(annotation), image.shape)
                 if annotation.get('iscrowd') or not audit.has_area(corners(annotation), image.shape[1::-1]):
-                    _set_polygon(annotation, box_corners(box.tolist()), 0.0, tolerance)  # it has no one outline
+                    box = visible_box(corners(annotation), image.shape)
+                    _set_polygon(annotation, tolerance, box_corners(box.tolist()), 0.0)  # it has no one outline
+                elif (rotated := labels.rotated_box_of(annotation)) is not None:
+                    frame = UprightFrame(rotated)
+                    finishers.append(partial(_set_rotated, annotation, tolerance, frame, image.shape))
+                    yield frame.cut(image), frame.box[None], None
                 else:
-                    asked.append(annotation)
-                    boxes.append(box)
-                    classes.append(annotation['category_id'])
-            yield image, np.reshape(boxes, (-1, 4)), None if keep_overlaps else classes
+                    upright.append(annotation)
+            finishers.extend(partial(_set_polygon, each, tolerance) for each in upright)
+            boxes = np.reshape([visible_box(corners(each), image.shape) for each in upright], (-1, 4))
+            yield image, boxes, None if keep_overlaps else [each['category_id'] for each in upright]
 
     found = outline_boxes(model, images(), loose_boxes)
     if found.are_loose and not loose_boxes:
         print('The boxes are loose, so no polygon was pulled out to their sides (see --tight-boxes)', file=sys.stderr)
-    for annotation, polygon, quality in zip(asked, found.polygons, found.qualities):
-        _set_polygon(annotation, polygon, quality, tolerance)
+    for finish, polygon, quality in zip(finishers, found.polygons, found.qualities):
+        finish(polygon, quality)
 
 
-def _set_polygon(annotation: dict, polygon: np.ndarray, quality: float, tolerance: float) -> None:
+def _set_rotated(
+    annotation: dict, tolerance: float, frame: UprightFrame, shape: Sequence[int], polygon: np.ndarray, quality: float
+) -> None:
+    """COCO's ``bbox`` is upright and tight, so the rotated box gets a field of its own."""
+    polygon = valid_outline(frame.to_image(polygon), (0, 0, shape[1], shape[0]))
+    annotation.update(boxed(polygon), rotated_box=frame.corners.ravel().tolist())
+    _set_polygon(annotation, tolerance, polygon, quality)
+
+
+def _set_polygon(annotation: dict, tolerance: float, polygon: np.ndarray, quality: float) -> None:
     polygon = simplify(polygon, tolerance)
     annotation.update({'segmentation': [polygon.ravel().tolist()], QUALITY: round(quality, 3)})
     annotation.setdefault('area', shapely.Polygon(polygon).area)

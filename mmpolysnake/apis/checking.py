@@ -115,8 +115,10 @@ def _statistics(labels: Labels) -> list[str]:
 
 
 def _draw(labels: Labels, image_id: object) -> Image:
-    shapes = [
-        Shape([box_corners(corners(each)), *to_parts(segmentation_of(each) or [])], labels.names[each['category_id']])
-        for each in labels.by_image[image_id]
-    ]
+    def lines(annotation: dict) -> list[np.ndarray]:
+        if (rotated := labels.rotated_box_of(annotation)) is not None:
+            return [rotated]
+        return [box_corners(corners(annotation)), *to_parts(segmentation_of(annotation) or [])]
+
+    shapes = [Shape(lines(each), labels.names[each['category_id']]) for each in labels.by_image[image_id]]
     return overlay(labels.files[image_id].read(), shapes, SHEET_SIDE)

@@ -138,6 +138,8 @@ def summary(labels: Labels, unreadable: Container = ()) -> str:
             box = corners(annotation)
             if labels.outline_of(annotation):
                 counts['objects with a mask or polygon'] += 1
+            elif labels.rotated_box_of(annotation) is not None:
+                counts['rotated boxes'] += 1
             elif segmentation_of(annotation):
                 counts['polygons that only repeat their box (taken as boxes)'] += 1
             counts['crowds (not trained on)'] += bool(annotation.get('iscrowd'))

@@ -18,8 +18,10 @@ from rich.console import Console
 from rich.progress import Progress
 
 from ..files import write_text
-from ..geometry import BoxIndex
+from ..geometry import BoxIndex, box_corners, visible_box
+from ..segmentations import to_parts
 from .label_dataset import with_our_loader
+from .rotated_boxes import UprightFrame
 from .transforms import image_file_of
 
 Member = tuple[dict, dict]  # an image's data info, and one of its instances
@@ -79,6 +81,7 @@ class GuidedDataset(BaseDetDataset):
                     for (_, instance), mask in zip(group, masks):
                         if 'mask' not in instance:
                             instance.update(mask=mask, is_guided=True)
+        _tighten_rotated_boxes(infos)
         return infos
 
     def get_data_info(self, idx: int) -> dict:
@@ -105,9 +108,15 @@ class GuidedDataset(BaseDetDataset):
 
     def _outline(self, guide: Any, group: list[Member], advance: Any) -> list[list]:
         files = [image_file_of(info) for info, _ in group]
+        frames = [UprightFrame(_corners(each)) if 'rotated_box' in each else None for _, each in group]
         objects = [
-            dict(box=instance['bbox'], mask=instance.get('mask'), neighbours=near)
-            for (_, instance), near in zip(group, _neighbours(group))
+            dict(
+                box=frame.box.tolist() if frame else instance['bbox'],
+                mask=instance.get('mask'),
+                neighbours=[frame.box_around(_corners(each)) if frame else each['bbox'] for each in near],
+                rotated_box=instance.get('rotated_box'),
+            )
+            for (_, instance), near, frame in zip(group, _neighbours(group), frames)
         ]
         digests = {
             file: (hashlib.sha256(file.path.read_bytes()).hexdigest(), file.size, file.exif) for file in set(files)
@@ -120,11 +129,14 @@ class GuidedDataset(BaseDetDataset):
 
         def with_images() -> Iterator[dict]:
             read = lru_cache(1)(lambda file: file.read())
-            for file, each in zip(files, objects):
-                yield each | dict(image=read(file))
+            for file, each, frame in zip(files, objects, frames):
+                yield each | dict(image=frame.cut(read(file)) if frame else read(file))
                 advance(1)
 
-        masks = [[part.round(2).ravel().tolist() for part in parts] for parts in guide.outline(with_images())]
+        masks = [
+            [(frame.to_image(part) if frame else part).round(2).ravel().tolist() for part in parts]
+            for parts, frame in zip(guide.outline(with_images()), frames)
+        ]
         if cache:
             write_text(cache, json.dumps(masks))
         return masks
@@ -134,8 +146,23 @@ def has_true_mask(instance: dict) -> bool:
     return 'mask' in instance and not instance.get('is_guided') and not instance['ignore_flag']
 
 
-def _neighbours(group: list[Member]) -> Iterator[list[list[float]]]:
-    """For each member, the boxes of its class that come within one box size of it."""
+def _corners(instance: dict) -> np.ndarray:
+    return np.array(instance['rotated_box']) if 'rotated_box' in instance else box_corners(instance['bbox'])
+
+
+def _tighten_rotated_boxes(infos: list[dict]) -> None:
+    """The detector learns upright boxes, and the one around a rotated box leaves room around its object."""
+    for info in infos:
+        for instance in info['instances']:
+            if 'rotated_box' in instance and 'mask' in instance:
+                points = np.concatenate(to_parts(instance['mask']))
+                instance['bbox'] = visible_box(
+                    [*points.min(0), *points.max(0)], (info['height'], info['width'])
+                ).tolist()
+
+
+def _neighbours(group: list[Member]) -> Iterator[list[dict]]:
+    """For each member, the objects of its class that come within one box size of it."""
     label = group[0][1]['bbox_label']
     for _, run in groupby(group, lambda member: id(member[0])):
         members = list(run)
@@ -144,4 +171,4 @@ def _neighbours(group: list[Member]) -> Iterator[list[list[float]]]:
         for _, instance in members:
             x1, y1, x2, y2 = instance['bbox']
             near, _ = index.overlapping(np.array([2 * x1 - x2, 2 * y1 - y2, 2 * x2 - x1, 2 * y2 - y1]))
-            yield [alike[each]['bbox'] for each in near if alike[each] is not instance]
+            yield [alike[each] for each in near if alike[each] is not instance]

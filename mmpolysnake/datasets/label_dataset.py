@@ -64,6 +64,8 @@ class LabelDataset(BaseDetDataset):
                         bbox_label=index_of[labels.names[annotation['category_id']]],
                         ignore_flag=int(bool(annotation.get('iscrowd'))),
                     )
+                    if (rotated := labels.rotated_box_of(annotation)) is not None:
+                        instance['rotated_box'] = rotated.tolist()
                     mask = labels.has_real_masks and labels.outline_of(annotation)
                     instances.append(instance | dict(mask=mask) if mask else instance)
             data_list.append(

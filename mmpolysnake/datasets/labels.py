@@ -9,15 +9,30 @@ from typing import Any
 import numpy as np
 
 from .images import ImageFile
+from .rotated_boxes import four_corners, is_a_pixel_wide, is_parallelogram, rotated_corners
 
 # Rectangles are true outlines only while they are few: no more than this many, or than this share of the outlines.
 FEW_RECTANGLES, FEW_RECTANGLES_SHARE = 9, 0.1
 # A thinner object often fills its box, so its rectangle tells nothing about the file.
 MIN_TELLING_SIDE = 4
+# Some true outlines may be parallelograms, but hardly this many and this share of them. A clipped box is none.
+MIN_PARALLELOGRAMS, MOSTLY_PARALLELOGRAMS = 3, 0.8
+
+
+def _stated_rotated_box(annotation: dict) -> np.ndarray | None:
+    """CVAT saves a rotated box as an upright one, with an angle among its attributes."""
+    attributes = annotation.get('attributes')
+    degrees = attributes.get('rotation') if isinstance(attributes, dict) else None
+    if isinstance(degrees, int | float) and degrees % 180 > 0 and not segmentation_of(annotation):
+        return rotated_corners(annotation['bbox'], degrees % 180)
+    return None
 
 
 def corners(annotation: dict) -> list[float]:
-    """An annotation's box as x1, y1, x2, y2. A box dragged from its far corner has negative sides."""
+    """An annotation's box, or the one around its rotated box, as x1, y1, x2, y2."""
+    if (rotated := _stated_rotated_box(annotation)) is not None:
+        return [*rotated.min(0).tolist(), *rotated.max(0).tolist()]
+    # A box dragged from its far corner has negative sides.
     x, y, width, height = map(float, annotation['bbox'])
     return [min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)]
 
@@ -98,9 +113,29 @@ class Labels:
         count = sum(min(x2 - x1, y2 - y1) >= MIN_TELLING_SIDE for x1, y1, x2, y2 in boxes)
         return count > min(len(annotations) / 2, max(FEW_RECTANGLES, FEW_RECTANGLES_SHARE * len(outlined)))
 
+    @cached_property
+    def has_boxes_as_corners(self) -> bool:
+        """Whether the polygons are rotated boxes. YOLO's files, among others, do not tell the two apart."""
+        shapes = [
+            four_corners(segmentation)
+            for each in self.coco['annotations']
+            if (segmentation := segmentation_of(each)) and not is_just_the_box(each)
+        ]
+        count = sum(each is not None and is_parallelogram(each) for each in shapes)
+        return count >= max(MIN_PARALLELOGRAMS, MOSTLY_PARALLELOGRAMS * len(shapes))
+
     def outline_of(self, annotation: dict) -> Any:
         """Like :func:`segmentation_of`, but None for a box that was saved as a polygon."""
-        return None if self.repeats_boxes and is_just_the_box(annotation) else segmentation_of(annotation)
+        segmentation = segmentation_of(annotation)
+        is_rotated_box = self.has_boxes_as_corners and four_corners(segmentation) is not None
+        return None if is_rotated_box or (self.repeats_boxes and is_just_the_box(annotation)) else segmentation
+
+    def rotated_box_of(self, annotation: dict) -> np.ndarray | None:
+        """The (4, 2) corners of an annotation's box, if that is rotated."""
+        found = _stated_rotated_box(annotation)
+        if found is None and self.has_boxes_as_corners and not is_just_the_box(annotation):
+            found = four_corners(segmentation_of(annotation))
+        return found if found is not None and is_a_pixel_wide(found) else None
 
 
 def class_metainfo(labels: Labels) -> dict:

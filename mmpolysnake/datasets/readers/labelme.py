@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -17,6 +18,15 @@ from .common import Sketch, boxed, image_beside, outlined, stated_size
 
 def recognises(document: Any) -> bool:
     return isinstance(document, dict) and 'shapes' in document
+
+
+def _rotated(points: np.ndarray) -> dict:
+    """In CVAT's form, which no polygon can be mistaken for."""
+    (x, y), (width, height), degrees = cv2.minAreaRect(points.astype(np.float32))
+    return dict(bbox=[x - width / 2, y - height / 2, width, height], attributes=dict(rotation=degrees))
+
+
+_BOXES = dict(rectangle=boxed, oriented_rectangle=_rotated)
 
 
 def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
@@ -47,12 +57,8 @@ def read(path: Path, document: dict, images: Path | None) -> Sketch:
             if shape['label'] is None:
                 raise KeyError('label')
             outlines = _outlines(kind, np.array(shape['points'], dtype=float).reshape(-1, 2), shape)
-            key = (
-                str(shape['label']),
-                kind == 'rectangle',
-                group,
-                count if group is None or kind == 'rectangle' else 0,
-            )
+            fields_of = _BOXES.get(kind)
+            key = (str(shape['label']), fields_of, group, count if group is None or fields_of else 0)
             if outlines:
                 groups.setdefault(key, (shape, []))[1].extend(outlines)
             else:
@@ -60,9 +66,9 @@ def read(path: Path, document: dict, images: Path | None) -> Sketch:
         except (AttributeError, IndexError, KeyError, OSError, TypeError, ValueError) as error:
             raise InputError(f'{path}: shape {count} is malformed ({error!r})') from None
     objects = []
-    for (name, is_box, *_), (shape, outlines) in groups.items():
+    for (name, fields_of, *_), (shape, outlines) in groups.items():
         kept = {key: value for key, value in shape.items() if key not in ('label', 'points', 'shape_type', 'mask')}
-        objects.append((name, (boxed(outlines[0]) if is_box else outlined(outlines)) | dict(labelme=kept)))
+        objects.append((name, (fields_of(outlines[0]) if fields_of else outlined(outlines)) | dict(labelme=kept)))
 
     name = str(document.get('imagePath') or f'{path.stem}.jpg')
     image = image_beside(path, name, images) or (path if document.get('imageData') else path.parent / name)

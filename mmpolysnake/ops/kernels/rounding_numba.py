@@ -14,7 +14,7 @@ from .numba_support import inlined, serial, summing
 STEPS = 254
 # GELU is x * Phi(x). Up to this far out, Phi(x) - 1/2 is an odd polynomial; beyond, it is held.
 _REACH = np.float32(4)
-_FIRST_HALF = np.tile(np.float32([1, 1, 0, 0]), 16)
+_FIRST_HALF = np.tile(np.array([1, 1, 0, 0], np.float32), 16)
 
 
 def _fit_phi() -> tuple:
