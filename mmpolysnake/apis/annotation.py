@@ -56,7 +56,7 @@ def annotate(
         exif: 'apply' or 'ignore', for images whose size does not tell whether the labels follow their rotation.
         tolerance: Simplify the new polygons, by up to this many pixels.
         overlays: How many images to draw, the most doubtful first.
-        replace_polygons: Also outline the objects that have a polygon or mask already.
+        replace_polygons: Also outline the objects that have a polygon or mask already, other than their box.
         overwrite: Write even if ``out`` holds something.
         keep_overlaps: Let objects of a class share pixels, as transparent ones do.
         loose_boxes: Whether the boxes leave room around their objects, so that a polygon need not reach their sides.

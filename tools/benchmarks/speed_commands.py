@@ -164,7 +164,8 @@ def run(args: Namespace) -> None:
         print(f'  {name:<28}' + ''.join(f'{times[name]:13.3f} ({times[name] / usual:5.1f}x)' for times in columns))
     print('\nSeconds for a new process')
     with tempfile.TemporaryDirectory() as folder:
-        data = DataSet(Path(folder), *SIZES['usual'])
+        data, single = DataSet(Path(folder, 'all'), *SIZES['usual']), DataSet(Path(folder, 'one'), 1, 1, (640, 480))
+        one_box = [f'{folder}/demo/boxsnake/model.pth', str(single.coco), '--replace-polygons']
         for name, words in {
             'import mmpolysnake': ['-c', 'import mmpolysnake'],
             'import torch': ['-c', 'import torch'],
@@ -172,6 +173,7 @@ def run(args: Namespace) -> None:
             'all modules': ['-c', 'import mmpolysnake.registry'],
             'check': ['-m', 'mmpolysnake', 'check', str(data.coco), '--out', f'{folder}/sheet.jpg'],
             'demo': ['-m', 'mmpolysnake', 'demo', '--out', f'{folder}/demo'],
+            'annotate, one box': ['-m', 'mmpolysnake', 'annotate', *one_box, '--out', f'{folder}/outlined'],
         }.items():
             job = partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
             print(f'  {name:<28}{seconds(job, repeats=1).item():13.2f}', flush=True)

@@ -96,10 +96,11 @@ def _tile(_: Any, job: Any, layer: Any, first: Any, last: Any, panel: Any) -> An
 @serial
 def _fill_share(job: tuple, layer: tuple, share: int, shares: int) -> None:
     count, panels = len(job[1]), len(layer[0])
-    for top in range(0, count, ROWS_IN_CACHE):
-        for panel in range(panels * share // shares, panels * (share + 1) // shares):
-            for first in range(top, min(top + ROWS_IN_CACHE, count), ROWS):
-                _tile(job, layer, first, count - 1, panel)
+    pieces = -(-count // ROWS_IN_CACHE) * panels
+    for piece in range(pieces * share // shares, pieces * (share + 1) // shares):
+        top = piece // panels * ROWS_IN_CACHE
+        for first in range(top, min(top + ROWS_IN_CACHE, count), ROWS):
+            _tile(job, layer, first, count - 1, piece % panels)
 
 
 @parallel
