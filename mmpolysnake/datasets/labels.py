@@ -21,11 +21,11 @@ MIN_PARALLELOGRAMS, MOSTLY_PARALLELOGRAMS = 3, 0.8
 
 def _stated_rotated_box(annotation: dict) -> np.ndarray | None:
     """CVAT saves a rotated box as an upright one, with an angle among its attributes."""
-    attributes = annotation.get('attributes')
-    degrees = attributes.get('rotation') if isinstance(attributes, dict) else None
-    if isinstance(degrees, int | float) and degrees % 180 > 0 and not segmentation_of(annotation):
-        return rotated_corners(annotation['bbox'], degrees % 180)
-    return None
+    try:
+        degrees = float(annotation['attributes']['rotation']) % 180
+    except (KeyError, OverflowError, TypeError, ValueError):
+        return None
+    return rotated_corners(annotation['bbox'], degrees) if degrees > 0 and not segmentation_of(annotation) else None
 
 
 def corners(annotation: dict) -> list[float]:

@@ -42,21 +42,20 @@ def saved(folder, kind):
     write_image(folder / 'a.png', SIZE)
     if kind in ('cvat', 'corners'):
         return write_coco(folder / 'a.json', [CVAT if kind == 'cvat' else AS_POLYGON] * 10, size=SIZE)
-    shapes = [dict(label='ship', shape_type='oriented_rectangle', points=CORNERS.tolist())]
+    shapes = [dict(label='ship', shape_type=kind, points=CORNERS.tolist())]
     files = dict(
         voc={'a.xml': VOC},
-        labelme={'a.json': json.dumps(dict(shapes=shapes, imagePath='a.png'))},
         yolo={
             'data.yaml': 'train: .\nnames: [ship]',
             'a.txt': f'0 {" ".join(f"{each:.6f}" for each in (CORNERS / SIZE).flat)}\n' * 10,
         },
-    )[kind]
+    ).get(kind, {'a.json': json.dumps(dict(shapes=shapes, imagePath='a.png'))})
     for name, text in files.items():
         (folder / name).write_text(text)
     return folder
 
 
-@pytest.mark.parametrize('kind', ['cvat', 'corners', 'voc', 'labelme', 'yolo'])
+@pytest.mark.parametrize('kind', ['cvat', 'corners', 'voc', 'yolo', 'oriented_rectangle', 'rotation'])
 def test_each_way_to_save_a_rotated_box(tmp_path, kind):
     data = saved(tmp_path, kind)
     labels = read_split(data, 'train')

@@ -26,7 +26,7 @@ def _rotated(points: np.ndarray) -> dict:
     return dict(bbox=[x - width / 2, y - height / 2, width, height], attributes=dict(rotation=degrees))
 
 
-_BOXES = dict(rectangle=boxed, oriented_rectangle=_rotated)
+_BOXES = dict(rectangle=boxed, oriented_rectangle=_rotated, rotation=_rotated)  # the last is X-AnyLabeling's
 
 
 def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
@@ -38,7 +38,7 @@ def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
         return [part + points.min(0).astype(int) for part in trace(mask > 0)]
     if kind == 'rectangle':
         return [box_corners([*points.min(0), *points.max(0)])]
-    if kind in ('polygon', 'oriented_rectangle'):
+    if kind in ('polygon', 'oriented_rectangle', 'rotation'):
         return [points] if len(points) >= 3 else []
     if kind not in ('line', 'linestrip', 'point', 'points'):
         raise ValueError(f'unknown shape_type {kind!r}')

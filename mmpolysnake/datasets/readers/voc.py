@@ -41,11 +41,9 @@ def _read_object(element: ElementTree.Element, where: str) -> tuple[str, dict]:
     box = [number(element.findtext(f'bndbox/{tag}'), f'{where}, {tag}') for tag in ('xmin', 'ymin', 'xmax', 'ymax')]
     polygon = [number(value.text, where) for value in element.findall('polygon/*') if value.tag[0] in 'xy']
     fields = outlined([list(zip(polygon[::2], polygon[1::2]))]) if len(polygon) >= 6 else {}
-    flags: dict = {
-        tag: text for tag in ('difficult', 'truncated', 'occluded', 'pose') if (text := element.findtext(tag))
-    }
+    flags = {tag: text for tag in ('difficult', 'truncated', 'occluded', 'pose') if (text := element.findtext(tag))}
     if degrees := element.findtext("attributes/attribute[name='rotation']/value"):  # CVAT's
-        flags['rotation'] = number(degrees, f'{where}, rotation')
+        flags['rotation'] = degrees
     return name, fields | boxed([box[:2], box[2:]]) | (dict(attributes=flags) if flags else {})
 
 
