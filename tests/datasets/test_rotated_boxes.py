@@ -11,6 +11,7 @@ from mmpolysnake.datasets import rotated_boxes
 from mmpolysnake.datasets.labels import corners
 from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.datasets.rotated_boxes import UprightFrame
+from mmpolysnake.errors import InputError
 from mmpolysnake.geometry import inscribed_ellipse
 
 SIZE, BOX, DEGREES = (128, 96), (24, 38, 104, 58), 35
@@ -63,6 +64,13 @@ def test_each_way_to_save_a_rotated_box(tmp_path, kind):
     assert shapely.Polygon(labels.rotated_box_of(first)).hausdorff_distance(shapely.Polygon(CORNERS)) < 1e-3
     assert corners(first) == pytest.approx(shapely.Polygon(CORNERS).bounds, abs=1e-3) and not labels.outline_of(first)
     assert 'rotated boxes: 1' in str(check(data, tmp_path / 'sheet/a.jpg'))
+
+
+def test_a_corner_that_is_no_number_is_an_error(tmp_path):
+    path = saved(tmp_path, 'rotation') / 'a.json'
+    path.write_text(path.read_text().replace(str(CORNERS[0, 0]), 'null'))
+    with pytest.raises(InputError, match='shape 1 is malformed'):
+        read_split(path, 'train')
 
 
 KITE, TRIANGLE = (dict(segmentation=[each]) for each in ([8, 16, 15, 6, 38, 16, 15, 26], [8, 6, 38, 6, 20, 26]))

@@ -38,7 +38,9 @@ def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
         return [part + points.min(0).astype(int) for part in trace(mask > 0)]
     if kind == 'rectangle':
         return [box_corners([*points.min(0), *points.max(0)])]
-    if kind in ('polygon', 'oriented_rectangle', 'rotation'):
+    if kind in _BOXES:
+        np.asarray_chkfinite(points)  # OpenCV would fit a box to the other corners
+    if kind == 'polygon' or kind in _BOXES:
         return [points] if len(points) >= 3 else []
     if kind not in ('line', 'linestrip', 'point', 'points'):
         raise ValueError(f'unknown shape_type {kind!r}')
