@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,10 @@ def segmentation_of(annotation: dict) -> Any:
 
 def is_just_the_box(annotation: dict) -> bool:
     segmentation = segmentation_of(annotation)
-    if not isinstance(segmentation, list) or len(segmentation) != 1 or len(segmentation[0]) > 10:
+    if not isinstance(segmentation, list) or len(segmentation) != 1 or len(set(batched(segmentation[0], 2))) != 4:
         return False
-    points, box = np.reshape(segmentation[0], (-1, 1, 2)), np.reshape(corners(annotation), (2, 2))
-    return len(np.unique(points, axis=0)) == 4 and bool((np.abs(points - box).min(1) <= 1).all())
+    points, box = np.array(segmentation[0], float).reshape(-1, 1, 2), np.reshape(corners(annotation), (2, 2))
+    return bool((np.abs(points - box).min(1) <= 1).all())
 
 
 @dataclass

@@ -44,9 +44,8 @@ class ShortSums:
 
     def __init__(self, integers: Tensor, steps: Tensor, form: Form | None) -> None:
         self.kernels, self.shape, self.form = load_kernels('product', _CPU), integers.shape, form
-        blocks = (
-            integers.to(torch.int8).reshape(len(integers) // PANEL, 2, 8, -1, BLOCK // 4, 4).permute(0, 3, 4, 1, 2, 5)
-        )
+        by_output = integers.to(torch.int8).reshape(len(integers) // PANEL, 2, 8, -1, BLOCK // 4, 4)
+        blocks = by_output.permute(0, 3, 4, 1, 2, 5)  # in the order in which the kernel reads them
         shifts = -blocks.unflatten(5, (2, 2)).sum((2, 6))
         self.layer = tuple(each.contiguous().numpy() for each in (blocks, shifts.short(), steps.view(-1, 2, 8)))
         self.per_zero = torch.zeros_like(steps)  # the kernel takes the zeros out
