@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timing import environment
 
-PARTS = ('ops', 'loss', 'head', 'detectors', 'segmentors', 'commands', 'annotate')
+PARTS = ('ops', 'bytes', 'loss', 'head', 'detectors', 'segmentors', 'commands', 'annotate')
 
 
 def main() -> None:
