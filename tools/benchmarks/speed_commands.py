@@ -159,6 +159,7 @@ def run(args: Namespace) -> None:
     _time_all(10, 2, (160, 120))  # the imports and the kernels
     gc.freeze()  # or a collection, a second long with all modules loaded, falls on some job at random
     columns = [_time_all(*size) for size in SIZES.values()]
+    gc.unfreeze()
     print(f'\n{"Seconds, and growth":<30}' + ''.join(f'{name:>22}' for name in SIZES))
     for name, usual in columns[0].items():
         print(f'  {name:<28}' + ''.join(f'{times[name]:13.3f} ({times[name] / usual:5.1f}x)' for times in columns))
