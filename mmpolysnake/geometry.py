@@ -86,6 +86,11 @@ def box_corners(box: Sequence[float]) -> np.ndarray:
     return np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], dtype=np.float64)
 
 
+def extent_of(points: np.ndarray) -> list[float]:
+    """The x1, y1, x2, y2 around (K, 2) points."""
+    return [*points.min(0).tolist(), *points.max(0).tolist()]
+
+
 def inscribed_ellipse(box: Sequence[float]) -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     low, high = np.asarray(box[:2]), np.asarray(box[2:])

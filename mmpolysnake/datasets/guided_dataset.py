@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from ..files import write_text
-from ..geometry import BoxIndex, box_corners, visible_box
+from ..geometry import BoxIndex, box_corners, extent_of, visible_box
 from ..segmentations import to_parts
 from .label_dataset import with_our_loader
 from .rotated_boxes import UprightFrame
@@ -155,10 +155,8 @@ def _tighten_rotated_boxes(infos: list[dict]) -> None:
     for info in infos:
         for instance in info['instances']:
             if 'rotated_box' in instance and 'mask' in instance:
-                points = np.concatenate(to_parts(instance['mask']))
-                instance['bbox'] = visible_box(
-                    [*points.min(0), *points.max(0)], (info['height'], info['width'])
-                ).tolist()
+                extent = extent_of(np.concatenate(to_parts(instance['mask'])))
+                instance['bbox'] = visible_box(extent, (info['height'], info['width'])).tolist()
 
 
 def _neighbours(group: list[Member]) -> Iterator[list[dict]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..geometry import extent_of
 from .images import ImageFile
 from .rotated_boxes import four_corners, is_a_pixel_wide, is_parallelogram, rotated_corners
 
@@ -32,7 +33,7 @@ def _stated_rotated_box(annotation: dict) -> np.ndarray | None:
 def corners(annotation: dict) -> list[float]:
     """An annotation's box, or the one around its rotated box, as x1, y1, x2, y2."""
     if (rotated := _stated_rotated_box(annotation)) is not None:
-        return [*rotated.min(0).tolist(), *rotated.max(0).tolist()]
+        return extent_of(rotated)
     # A box dragged from its far corner has negative sides.
     x, y, width, height = map(float, annotation['bbox'])
     return [min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)]

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..geometry import box_corners, extent_of
 from .images import cut_out
 
 # A frame shows this share of its box on each side, which is more than the guide or a close-up looks at.
@@ -20,7 +21,7 @@ def rotated_corners(bbox: Sequence[float], degrees: float) -> np.ndarray:
     """The (4, 2) corners of a COCO box that is turned clockwise about its centre."""
     corner, size = np.array(bbox, dtype=np.float64).reshape(2, 2)
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return corner + size / 2 + (np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * size / 2) @ [[cos, sin], [-sin, cos]]
+    return corner + size / 2 + (box_corners([-1, -1, 1, 1]) * size / 2) @ [[cos, sin], [-sin, cos]]
 
 
 def four_corners(segmentation: Any) -> np.ndarray | None:
@@ -71,12 +72,11 @@ class UprightFrame:
 
     def box_around(self, points: np.ndarray) -> list[float]:
         """The frame's x1, y1, x2, y2 of (K, 2) points of the image."""
-        inside = (points - self._origin) @ np.linalg.inv(self._axes)
-        return [*inside.min(0).tolist(), *inside.max(0).tolist()]
+        return extent_of((points - self._origin) @ np.linalg.inv(self._axes))
 
     def cut(self, image: np.ndarray) -> np.ndarray:
         """The frame's pixels. The border repeats outside the image."""
-        reach = self.to_image(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * self.size)
+        reach = self.to_image(box_corners([0, 0, *self.size]))
         rim = 3 / self.zoom  # what the cubic filter reads
         low, high = np.floor(reach.min(0) - rim), np.ceil(reach.max(0) + rim)
         size = np.ceil((high - low) * self.zoom)

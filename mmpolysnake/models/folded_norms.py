@@ -41,10 +41,13 @@ class FoldingResNet(ResNet):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         if not (can_fold([(self.norm1, self.conv1)]) and images.is_cpu):
             return super().forward(images)
-        levels = [self.maxpool(folded(self.norm1, self.conv1, images)).relu_()]  # these two commute
-        for name in self.res_layers:
-            levels.append(getattr(self, name)(levels[-1]))
-        return tuple(level for index, level in enumerate(levels[1:]) if index in self.out_indices)
+        maps = self.maxpool(folded(self.norm1, self.conv1, images)).relu_()  # these two commute
+        levels = []
+        for index, name in enumerate(self.res_layers):
+            maps = getattr(self, name)(maps)
+            if index in self.out_indices:
+                levels.append(maps)
+        return tuple(levels)
 
 
 def _is_plain(block: Any) -> bool:

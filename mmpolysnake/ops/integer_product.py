@@ -60,13 +60,14 @@ class IntegerLinear:
         weight = weight.detach().float().movedim(1, -1)
         rows = weight.flatten(1)
         steps = rows.abs().amax(1).clamp(min=1e-30) / (2 ** (bits - 1) - 1)
-        if is_short := bits <= 7 and short_sums.can_take(weight.shape, form):
+        product: type[OneDnnProduct | short_sums.ShortSums] = OneDnnProduct
+        if bits <= 7 and short_sums.can_take(weight.shape, form):
             pairs = zip(_array(rows), steps.numpy())
             wider = rows.new_tensor([_kernels().step_within(*pair, short_sums.WEIGHT_NORM) for pair in pairs])
-            if is_short := bool((wider / steps).mean() <= short_sums.MAX_WIDENING):
-                steps = wider
+            if (wider / steps).mean() <= short_sums.MAX_WIDENING:
+                product, steps = short_sums.ShortSums, wider
         integers = (rows / steps[:, None]).round().reshape(weight.shape)
-        self.product = (short_sums.ShortSums if is_short else OneDnnProduct)(integers, steps, form)
+        self.product = product(integers, steps, form)
         self.per_zero_and_bias = _array(self.product.per_zero), _array(bias)
 
     def _multiply(self, inputs: Bytes) -> Tensor:

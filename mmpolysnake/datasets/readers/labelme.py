@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
-from ...geometry import box_corners, inscribed_ellipse
+from ...geometry import box_corners, extent_of, inscribed_ellipse
 from ...segmentations import trace
 from ..images import ImageFile
 from .common import Sketch, boxed, image_beside, outlined, stated_size
@@ -37,7 +37,7 @@ def _outlines(kind: str, points: np.ndarray, shape: dict) -> list[np.ndarray]:
         mask = np.asarray(Image.open(io.BytesIO(base64.b64decode(shape['mask']))).convert('L'))
         return [part + points.min(0).astype(int) for part in trace(mask > 0)]
     if kind == 'rectangle':
-        return [box_corners([*points.min(0), *points.max(0)])]
+        return [box_corners(extent_of(points))]
     if kind in _BOXES:
         np.asarray_chkfinite(points)  # OpenCV would fit a box to the other corners
     if kind == 'polygon' or kind in _BOXES:

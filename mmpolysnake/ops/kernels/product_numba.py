@@ -2,7 +2,7 @@
 
 Their one instruction for it gives 16-bit sums of two products. oneDNN widens each at once, which costs a second
 multiplication. Here they are first added up over a block of inputs: see :mod:`..short_sums` for why that
-cannot overflow. LLVM does not find these instructions in plain loops, so the innermost tile is written in its IR.
+cannot overflow. Numba's language cannot name these instructions, so the innermost tile is written in LLVM's IR.
 """
 
 from itertools import product
