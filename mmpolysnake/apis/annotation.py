@@ -76,7 +76,7 @@ def annotate(
     if not trained.is_detector:
         raise InputError(f'{model} was trained on masks and takes no boxes; use it with `mmpolysnake predict`')
     if detailed:
-        trained.network.test_cfg.enlargement = 1.0
+        trained.network.test_cfg.update(enlargement=1.0, zoom_slack=1.0)
     audit.refuse([error for labels in splits.values() for error in audit.image_errors(labels)])
 
     jobs, outlined = [], []

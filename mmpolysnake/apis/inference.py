@@ -36,7 +36,7 @@ def outline_boxes(
 ) -> BoxOutlines:
     """A valid polygon for each box of each image, in their order.
 
-    A model with ``test_cfg.object_side`` was trained on close-ups, and gets one of each box.
+    A model with ``test_cfg.object_side`` was trained on close-ups, and is shown each box in one.
 
     Args:
         images: Each with (N, 4) boxes that lie inside it, and their classes, within which overlaps are shared out.

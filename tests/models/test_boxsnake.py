@@ -136,7 +136,7 @@ def test_only_boxes_under_the_close_ups_side_are_enlarged_less(settings, sides, 
     model, image = build(TINY_BOXES), np.zeros((800, 800, 3), np.uint8)
     boxes = np.array([[120, 120, 120 + side, 120 + side] for side in (16, 50, 128, 512)], float)
     model.test_cfg.update(object_side=128, **settings)
-    views = list(cut_views(image, boxes, model.close_ups(image, boxes)))
+    views = [view for box in boxes[:, None] for view in cut_views(image, box, model.close_ups(image, box))]
     # A window is its box and 0.22 of that on each side, rounded to 32 px, and at least 64.
     assert [view.boxes[0, 2] - view.boxes[0, 0] for view in views] == pytest.approx(sides, abs=16 / 1.44)
     assert [view.pixels.shape[:2] for view in views] == [(window, window) for window in windows]

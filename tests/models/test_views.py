@@ -19,15 +19,52 @@ def test_a_close_up_shows_the_surroundings_of_its_box_and_nothing_past_the_image
     extent = np.array([640, 200])
     boxes = np.sort(np.clip(np.random.default_rng(0).uniform(-0.1, 1.1, (200, 2, 2)), 0, 1) * extent, 1).reshape(-1, 4)
     boxes = boxes[(boxes[:, 2:] - boxes[:, :2]).min(1) >= 1]
-    for box, window in zip(boxes, close_ups(boxes, (200, 640), 160, 0.5), strict=True):
+    for box in boxes:
+        [window] = close_ups(box[None], (200, 640), 160, 0.5, 1.5)
         expected = shapely.affinity.scale(shapely.box(*box), 1.44, 1.44) & shapely.box(0, 0, *extent)
         assert window.region == pytest.approx(expected.bounds)
+
+
+def zoom_of(window):
+    return window.size / (window.region[2:] - window.region[:2])
+
+
+@pytest.mark.parametrize('slack', [1, 1.5])
+@pytest.mark.parametrize('seed', range(3))
+def test_a_shared_close_up_saves_pixels_and_shows_each_box_nearly_as_its_own_would(seed, slack):
+    rng, settings = np.random.default_rng(seed), ((480, 640), 160, 0.45, slack)
+    corners = rng.uniform(0, 400, (80, 2))
+    boxes = np.hstack([corners, corners + 10 * 20 ** rng.random((80, 1)) * rng.uniform(0.5, 1, (80, 2))])
+    own = [window for box in boxes for window in close_ups(box[None], *settings)]
+    shared = list(close_ups(boxes, *settings))
+    assert sorted(np.concatenate([window.members for window in shared])) == list(range(80))
+    assert sum(np.prod(each.size) for each in shared) < 0.9 * sum(np.prod(each.size) for each in own)
+    for window in shared:
+        parts = [own[number] for number in window.members]
+        assert shapely.union_all([shapely.box(*part.region) for part in parts]).bounds == tuple(window.region)
+        for part in parts:  # sizes are rounded by up to 16 px
+            assert (
+                zoom_of(window) * (1 + 16 / np.array(window.size)) * slack
+                >= zoom_of(part) * (1 - 16 / np.array(part.size))
+            ).all()
+
+
+def test_a_small_box_within_a_large_one_keeps_its_own_close_up():
+    boxes = np.array([[100, 100, 900, 900], [400, 400, 430, 430], [120, 100, 880, 900]], float)
+    assert [sorted(each.members) for each in close_ups(boxes, (1000, 1000), 160, 0.45, 1.5)] == [[0, 2], [1]]
+
+
+@pytest.mark.parametrize('step', [0, 20], ids=['a heap', 'a lattice'])
+def test_no_shared_close_up_grows_without_bound(step):
+    corners = np.indices((30, 30)).reshape(2, -1).T * step + 50.0
+    windows = list(close_ups(np.hstack([corners, corners + 40]), (800, 800), 160, 1, 1.5))
+    assert 1 < max(len(each.members) for each in windows) <= 64 and max(np.prod(each.size) for each in windows) < 416**2
 
 
 @pytest.mark.parametrize('box', [[0, 0, 0, 0], [64, 10, 64, 30], [10, 48.001, 30, 48.001], [0, 0, 64, 48]])
 def test_a_detection_with_no_area_or_no_surroundings_has_a_close_up(box):
     image, boxes = np.full((48, 64, 3), 7, np.uint8), np.array([box], float)
-    [view] = views.cut_views(image, boxes, close_ups(boxes, image.shape, 160, 0.5))
+    [view] = views.cut_views(image, boxes, close_ups(boxes, image.shape, 160, 0.5, 1.5))
     assert (view.pixels == 7).all() and 64 <= min(view.pixels.shape[:2]) <= max(view.pixels.shape) <= 256
     assert view.boxes[0].reshape(2, 2) / view.zoom + view.corner == pytest.approx(np.reshape(box, (2, 2)))
 

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...datasets.transforms import KEPT_ASPECTS, close_up
-from ...geometry import visible_box
+from ...geometry import BoxIndex, visible_box
 
 # A close-up shows this share of the box's size on each side.
 CONTEXT = 0.22
+STRIDE = 32  # the coarsest level's. A close-up is a whole number of its cells, and at least two, each way.
+# Past these, attention's cost outgrows the saving, and a core has too large a job.
+MAX_SHARED_PIXELS, MAX_MEMBERS = 384**2, 64
 # For a model trained on whole images: the size to which a smaller box is enlarged.
 MIN_OBJECT_SIDE = 64
 
@@ -20,19 +23,51 @@ class Window(NamedTuple):
     size: tuple[int, int]  # as the model sees it
 
 
-def close_ups(boxes: np.ndarray, shape: Sequence[int], object_side: float, enlargement: float) -> Iterator[Window]:
-    """A window for each box, at about the zoom of :func:`close_up`.
+def _pixels(regions: np.ndarray, zooms: np.ndarray) -> np.ndarray:
+    return (regions[..., 2:] - regions[..., :2]) * zooms
 
-    It ends where the image does, as a training window would. Past that, the repeated border would look like more
-    of the object outside its box, and so count against it.
+
+def _shared(regions: np.ndarray, zooms: np.ndarray, slack: float) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+    """Members, region and zoom. The least enlarged region goes first, and takes in whichever saves most pixels."""
+    index, alone, is_waiting = BoxIndex(regions), _pixels(regions, zooms).prod(1), np.ones(len(regions), bool)
+    for leader in np.argsort(zooms.prod(1), kind='stable'):
+        if not is_waiting[leader]:
+            continue
+        members, region, zoom = [leader], regions[leader], zooms[leader]
+        while True:
+            is_waiting[members[-1]] = False
+            near = index.overlapping(region)[0]
+            near = near[is_waiting[near]]
+            wider = np.hstack([np.minimum(region[:2], regions[near, :2]), np.maximum(region[2:], regions[near, 2:])])
+            closer = np.maximum(zoom, zooms[near] / slack)
+            apart = np.minimum(_pixels(region, zoom).prod() + alone[near], MAX_SHARED_PIXELS)
+            saved = apart - _pixels(wider, closer).prod(1)
+            if len(members) == MAX_MEMBERS or not (saved > 0).any():
+                break
+            members.append(near[best := saved.argmax()])
+            region, zoom = wider[best], closer[best]
+        yield members, region, zoom
+
+
+def close_ups(
+    boxes: np.ndarray, shape: Sequence[int], object_side: float, enlargement: float, zoom_slack: float
+) -> Iterator[Window]:
+    """Windows that show each box at about the zoom of :func:`close_up`. Neighbours share one where that saves pixels,
+    and for that a box's zoom may fall by the factor ``zoom_slack``.
+
+    A window ends where the image does, as a training window would. Past that, the repeated border would look like
+    more of the object outside its box, and so count against it.
     """
-    for index, box in enumerate(boxes):
+    regions, zooms = np.empty((len(boxes), 4)), np.empty((len(boxes), 2))
+    for box, region, zoom in zip(boxes, regions, zooms):
         box = visible_box(box, shape)
         margin = CONTEXT * (box[2:] - box[:2])
-        region = visible_box(box + np.concatenate([-margin, margin]), shape)
-        wanted = (region[2:] - region[:2]) * close_up(box, object_side, sum(KEPT_ASPECTS) / 2, enlargement)
-        size = np.maximum(np.round(wanted / 32), 2).astype(int) * 32
-        yield Window(np.array([index]), region, tuple(size.tolist()))
+        region[:] = visible_box(box + np.concatenate([-margin, margin]), shape)
+        zoom[:] = close_up(box, object_side, sum(KEPT_ASPECTS) / 2, enlargement)
+    zooms = np.maximum(zooms, 2 * STRIDE / _pixels(regions, np.ones(2)))
+    for members, region, zoom in _shared(regions, zooms, zoom_slack):
+        size = np.round(_pixels(region, zoom) / STRIDE).astype(int) * STRIDE
+        yield Window(np.array(members), region, tuple(size.tolist()))
 
 
 def shared_windows(boxes: np.ndarray, extent: np.ndarray, whole_zoom: float) -> Iterator[Window]:
