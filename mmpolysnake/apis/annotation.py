@@ -11,8 +11,9 @@ import numpy as np
 import shapely
 
 from ..datasets import audit
+from ..datasets.annotations import corners, segmentation_of
 from ..datasets.images import ImageFile
-from ..datasets.labels import Labels, corners, segmentation_of
+from ..datasets.labels import Labels
 from ..datasets.readers import read_splits
 from ..datasets.readers.common import boxed
 from ..datasets.rotated_boxes import UprightFrame

@@ -11,7 +11,8 @@ import numpy as np
 from PIL.Image import Image
 
 from ..datasets import audit
-from ..datasets.labels import Labels, corners, segmentation_of
+from ..datasets.annotations import corners, segmentation_of
+from ..datasets.labels import Labels
 from ..datasets.mask_folder import MaskFolder, code_of, is_mask_folder, read_mask_splits
 from ..datasets.masks import describe
 from ..datasets.readers import read_splits

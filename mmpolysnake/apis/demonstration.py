@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..datasets.labels import corners
+from ..datasets.annotations import corners
 from ..datasets.readers import read_split
 from ..datasets.scenes import write_scenes
 from ..evaluation.given_boxes import mask_iou

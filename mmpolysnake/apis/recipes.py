@@ -9,8 +9,9 @@ import numpy as np
 from mmengine.config import Config
 
 from ..datasets import audit
+from ..datasets.annotations import corners
 from ..datasets.box_scale import coarse_zooms, scale_for_boxes
-from ..datasets.labels import class_metainfo, corners
+from ..datasets.labels import class_metainfo
 from ..datasets.mask_folder import code_of, read_mask_split, read_mask_splits
 from ..datasets.mask_scale import scale_for_masks
 from ..datasets.masks import describe

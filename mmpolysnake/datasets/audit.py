@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..errors import InputError
+from .annotations import corners, segmentation_of
 from .images import MAX_PIXELS
-from .labels import Labels, corners, segmentation_of
+from .labels import Labels
 
 MAX_OBJECTS_PER_IMAGE = 20_000
 MAX_COORDINATE = 10**6  # pycocotools takes memory in proportion to an outline's length

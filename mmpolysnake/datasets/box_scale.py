@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .annotations import corners
 from .images import ImageFile
-from .labels import Labels, corners
+from .labels import Labels
 from .scale import Scale, are_more_alike
 
 MAX_IMAGE_SIDE = 4096

@@ -21,7 +21,7 @@ from ..files import write_text
 from ..geometry import BoxIndex, box_corners, extent_of, visible_box
 from ..segmentations import to_parts
 from .label_dataset import with_our_loader
-from .rotated_boxes import UprightFrame
+from .rotated_boxes import ImageFrame, UprightFrame
 from .transforms import image_file_of
 
 Member = tuple[dict, dict]  # an image's data info, and one of its instances
@@ -108,12 +108,12 @@ class GuidedDataset(BaseDetDataset):
 
     def _outline(self, guide: Any, group: list[Member], advance: Any) -> list[list]:
         files = [image_file_of(info) for info, _ in group]
-        frames = [UprightFrame(_corners(each)) if 'rotated_box' in each else None for _, each in group]
+        frames = [_frame_of(each) for _, each in group]
         objects = [
             dict(
-                box=frame.box.tolist() if frame else instance['bbox'],
+                box=frame.box.tolist(),
                 mask=instance.get('mask'),
-                neighbours=[frame.box_around(_corners(each)) if frame else each['bbox'] for each in near],
+                neighbours=[frame.box_around(_corners(each)) for each in near],
                 rotated_box=instance.get('rotated_box'),
             )
             for (_, instance), near, frame in zip(group, _neighbours(group), frames)
@@ -130,11 +130,11 @@ class GuidedDataset(BaseDetDataset):
         def with_images() -> Iterator[dict]:
             read = lru_cache(1)(lambda file: file.read())
             for file, each, frame in zip(files, objects, frames):
-                yield each | dict(image=frame.cut(read(file)) if frame else read(file))
+                yield each | dict(image=frame.cut(read(file)))
                 advance(1)
 
         masks = [
-            [(frame.to_image(part) if frame else part).round(2).ravel().tolist() for part in parts]
+            [frame.to_image(part).round(2).ravel().tolist() for part in parts]
             for parts, frame in zip(guide.outline(with_images()), frames)
         ]
         if cache:
@@ -148,6 +148,10 @@ def has_true_mask(instance: dict) -> bool:
 
 def _corners(instance: dict) -> np.ndarray:
     return np.array(instance['rotated_box']) if 'rotated_box' in instance else box_corners(instance['bbox'])
+
+
+def _frame_of(instance: dict) -> UprightFrame | ImageFrame:
+    return UprightFrame(_corners(instance)) if 'rotated_box' in instance else ImageFrame(np.array(instance['bbox']))
 
 
 def _tighten_rotated_boxes(infos: list[dict]) -> None:

@@ -8,7 +8,8 @@ from mmdet.registry import DATASETS
 
 from ..geometry import visible_box
 from . import audit
-from .labels import class_metainfo, corners
+from .annotations import corners
+from .labels import class_metainfo
 from .lazy_images import starts_with_window
 from .readers import read_split
 from .scale import size_metainfo
@@ -66,7 +67,7 @@ class LabelDataset(BaseDetDataset):
                     )
                     if (rotated := labels.rotated_box_of(annotation)) is not None:
                         instance['rotated_box'] = rotated.tolist()
-                    mask = labels.has_real_masks and labels.outline_of(annotation)
+                    mask = labels.polygon_use.has_real_masks and labels.outline_of(annotation)
                     instances.append(instance | dict(mask=mask) if mask else instance)
             data_list.append(
                 dict(

@@ -50,6 +50,22 @@ def is_a_pixel_wide(corners: np.ndarray) -> bool:
     return bool(abs(np.linalg.det(sides)) >= max(np.linalg.norm(sides, axis=1).max(), 1))
 
 
+class ImageFrame:
+    """What :class:`UprightFrame` is for a box that is upright already: its image, as it is."""
+
+    def __init__(self, box: np.ndarray) -> None:
+        self.box = box
+
+    def to_image(self, points: np.ndarray) -> np.ndarray:
+        return points
+
+    def box_around(self, points: np.ndarray) -> list[float]:
+        return extent_of(points)
+
+    def cut(self, image: np.ndarray) -> np.ndarray:
+        return image
+
+
 class UprightFrame:
     """The surroundings of a rotated box, turned as little as makes the box upright. ``box`` is where it then lies."""
 

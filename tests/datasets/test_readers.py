@@ -8,8 +8,8 @@ from mmengine.registry import init_default_scope
 
 from mmpolysnake.apis import check
 from mmpolysnake.datasets import audit
+from mmpolysnake.datasets.annotations import corners, segmentation_of
 from mmpolysnake.datasets.label_dataset import LabelDataset
-from mmpolysnake.datasets.labels import corners, segmentation_of
 from mmpolysnake.datasets.readers import read_split, read_splits
 from mmpolysnake.errors import InputError
 

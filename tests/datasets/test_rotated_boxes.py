@@ -8,7 +8,7 @@ from helpers import DATA, guided_dataset, write_coco, write_image
 
 from mmpolysnake.apis import annotate, check
 from mmpolysnake.datasets import rotated_boxes
-from mmpolysnake.datasets.labels import corners
+from mmpolysnake.datasets.annotations import corners
 from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.datasets.rotated_boxes import UprightFrame
 from mmpolysnake.errors import InputError

@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 from mmpolysnake.allocator import keep_freed_memory
 from mmpolysnake.apis import annotate, fit
 from mmpolysnake.cli import parse_setting
-from mmpolysnake.datasets.labels import corners
+from mmpolysnake.datasets.annotations import corners
 from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.errors import one_line_errors
 from mmpolysnake.evaluation.given_boxes import mask_iou

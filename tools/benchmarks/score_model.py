@@ -15,8 +15,9 @@ from mmpolysnake.allocator import keep_freed_memory
 from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import TrainedModel, load_model
 from mmpolysnake.cli import parse_setting
+from mmpolysnake.datasets.annotations import corners, segmentation_of
 from mmpolysnake.datasets.images import ImageFile
-from mmpolysnake.datasets.labels import Labels, corners, segmentation_of
+from mmpolysnake.datasets.labels import Labels
 from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.engine.checkpoint import read_checkpoint
 from mmpolysnake.errors import InputError, one_line_errors

@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 
 from mmpolysnake.allocator import keep_freed_memory
 from mmpolysnake.apis import predict
-from mmpolysnake.datasets.labels import segmentation_of
+from mmpolysnake.datasets.annotations import segmentation_of
 from mmpolysnake.datasets.readers import read_split
 from mmpolysnake.errors import one_line_errors
 from mmpolysnake.segmentations import to_rle

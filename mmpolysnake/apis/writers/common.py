@@ -11,8 +11,9 @@ import cv2
 import shapely
 from PIL import Image
 
+from ...datasets.annotations import segmentation_of
 from ...datasets.images import ImageFile
-from ...datasets.labels import Labels, segmentation_of
+from ...datasets.labels import Labels
 from ...files import atomic
 from ...segmentations import to_shape
 from ...visualization.overlays import save

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ...datasets.labels import segmentation_of
+from ...datasets.annotations import segmentation_of
 from ...files import write_text
 from ...segmentations import draw_segmentation
 from ...visualization.overlays import distinct_colour, save

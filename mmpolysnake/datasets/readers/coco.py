@@ -5,9 +5,10 @@ from typing import Any
 
 from ...errors import InputError
 from ...segmentations import to_parts
+from ..annotations import segmentation_of
 from ..audit import is_segmentation
 from ..images import ImageFile
-from ..labels import Labels, segmentation_of
+from ..labels import Labels
 from .common import locate, outlined, stated_size
 
 _REQUIRED = dict(images=('id', 'file_name'), categories=('id', 'name'), annotations=('image_id', 'category_id'))
