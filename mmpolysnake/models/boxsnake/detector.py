@@ -111,7 +111,7 @@ class BoxSnake(TwoStageDetector):
         return batch['inputs'], batch['data_samples']
 
     def close_ups(self, image: np.ndarray, boxes: np.ndarray) -> Iterator[Window]:
-        enlargement, slack = self.test_cfg.get('enlargement', 1.0), self.test_cfg.get('zoom_slack', 1.5)
+        enlargement, slack = self.test_cfg.get('enlargement', 1.0), self.test_cfg.get('zoom_slack', 1.25)
         return close_ups(boxes, image.shape, self.test_cfg.object_side, enlargement, slack)
 
     def outline_views(self, views: Iterable[View]) -> Iterator[Outlined]:
