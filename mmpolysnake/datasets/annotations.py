@@ -4,8 +4,10 @@ from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
+from pycocotools import mask as coco_mask
 
 from ..geometry import extent_of
+from ..segmentations import to_rle
 from .rotated_boxes import four_corners, is_parallelogram, rotated_corners
 
 # Rectangles are true outlines only while they are few: no more than this many, or than this share of the outlines.
@@ -44,9 +46,18 @@ def segmentation_of(annotation: dict) -> Any:
     return [part for part in segmentation or [] if len(part) >= 6] or None
 
 
+def _fills(code: dict, box: list[float]) -> bool:
+    code = to_rle(code, *code['size'])
+    x, y, width, height = coco_mask.toBbox(code)
+    gaps = np.clip(box, 0, code['size'][::-1] * 2) - [x, y, x + width, y + height]
+    return bool(coco_mask.area(code) == width * height and np.abs(gaps).max() <= 1)
+
+
 def is_just_the_box(annotation: dict) -> bool:
     segmentation = segmentation_of(annotation)
-    if not isinstance(segmentation, list) or len(segmentation) != 1 or len(set(batched(segmentation[0], 2))) != 4:
+    if isinstance(segmentation, dict):
+        return _fills(segmentation, corners(annotation))
+    if not segmentation or len(segmentation) != 1 or len(set(batched(segmentation[0], 2))) != 4:
         return False
     points, box = np.array(segmentation[0], float).reshape(-1, 1, 2), np.reshape(corners(annotation), (2, 2))
     return bool((np.abs(points - box).min(1) <= 1).all())
@@ -54,7 +65,7 @@ def is_just_the_box(annotation: dict) -> bool:
 
 class PolygonUse(NamedTuple):
     has_real_masks: bool  # some segmentation says more than its box does
-    repeats_boxes: bool  # boxes were saved again as polygons, as converters do for objects that have no outline
+    repeats_boxes: bool  # boxes were saved again as segmentations, as converters do for objects with no outline
     has_boxes_as_corners: bool  # the polygons are rotated boxes. YOLO's files, among others, do not tell them apart.
 
 

@@ -5,8 +5,11 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError
 from .annotations import corners, segmentation_of
+from .box_conventions import other_convention
 from .images import MAX_PIXELS
 from .labels import Labels
 
@@ -54,6 +57,15 @@ def _faults(labels: Labels, annotation: dict) -> Iterator[str]:
             yield 'has a mask of {1}x{0}, but its image is {2}x{3}'.format(*code['size'], *file.size)
 
 
+def _convention_errors(labels: Labels) -> list[str]:
+    annotations = labels.coco['annotations']
+    boxes = np.array([each['bbox'] for each in annotations], float).reshape(-1, 4)
+    sizes = np.reshape([labels.files[each['image_id']].size or (np.inf, np.inf) for each in annotations], (-1, 2))
+    if not (seeming := other_convention(boxes, sizes)):
+        return []
+    return [f'its boxes seem to be {seeming}; each has to be x, y, width, height in pixels, within its image']
+
+
 def label_errors(labels: Labels) -> list[str]:
     """Faults in the labels themselves. The other checks assume that there are none."""
     errors = []
@@ -66,7 +78,7 @@ def label_errors(labels: Labels) -> list[str]:
     for image_id, annotations in labels.by_image.items():
         if len(annotations) > MAX_OBJECTS_PER_IMAGE:
             errors.append(f'image {image_id!r} has {len(annotations)} objects; the limit is {MAX_OBJECTS_PER_IMAGE}')
-    return [f'{labels.source}: {error}' for error in errors]
+    return [f'{labels.source}: {error}' for error in errors or _convention_errors(labels)]
 
 
 def without_faulty_objects(labels: Labels) -> Labels:
@@ -142,7 +154,7 @@ def summary(labels: Labels, unreadable: Container = ()) -> str:
             elif labels.rotated_box_of(annotation) is not None:
                 counts['rotated boxes'] += 1
             elif segmentation_of(annotation):
-                counts['polygons that only repeat their box (taken as boxes)'] += 1
+                counts['segmentations that only repeat their box (taken as boxes)'] += 1
             counts['crowds (not trained on)'] += bool(annotation.get('iscrowd'))
             if not has_area(box, size):
                 counts['boxes of zero size or outside their image (not trained on)'] += 1

@@ -3,8 +3,10 @@ import unicodedata
 
 import numpy as np
 import pytest
+import torch
 from helpers import write_coco, write_image
 from mmengine.registry import init_default_scope
+from torchvision.ops import box_convert
 
 from mmpolysnake.apis import check
 from mmpolysnake.datasets import audit
@@ -12,6 +14,7 @@ from mmpolysnake.datasets.annotations import corners, segmentation_of
 from mmpolysnake.datasets.label_dataset import LabelDataset
 from mmpolysnake.datasets.readers import read_split, read_splits
 from mmpolysnake.errors import InputError
+from mmpolysnake.segmentations import mask_fields
 
 NAME = 'sub dir/café 1'
 VOC = """<?xml version="1.0" encoding="UTF-8"?>
@@ -84,6 +87,10 @@ def test_a_segmentation_that_is_none_or_just_the_box(tmp_path, segmentation):
 
 
 RECTANGLE, TRIANGLE = (dict(segmentation=[each]) for each in ([8, 6, 38, 6, 38, 26, 8, 26], [8, 6, 38, 6, 20, 26]))
+BLOCK, NOTCHED = np.zeros((2, 48, 64), bool)
+BLOCK[6:26, 8:38] = NOTCHED[6:26, 8:37] = NOTCHED[6, 37] = True
+FILLED, NEARLY_FILLED = (mask_fields(each) for each in (BLOCK, NOTCHED))
+CUT_OFF = dict(bbox=[-5, 0, 90, 47.5], segmentation=dict(size=[48, 64], counts=[0, 48 * 64]))
 SPECK = dict(bbox=[8, 6, 2, 3], segmentation=[[8, 6, 10, 6, 10, 9, 8, 9]])
 
 
@@ -97,6 +104,10 @@ SPECK = dict(bbox=[8, 6, 2, 3], segmentation=[[8, 6, 10, 6, 10, 9, 8, 9]])
         pytest.param([RECTANGLE] * 9 + [TRIANGLE] * 9, 18, id='a few rectangular objects'),
         pytest.param([RECTANGLE] * 12 + [TRIANGLE] * 120, 132, id='a small share of them'),
         pytest.param([SPECK] * 30 + [TRIANGLE], 31, id='specks fill their boxes'),
+        pytest.param([FILLED] * 3 + [TRIANGLE], 1, id='as run-length codes'),
+        pytest.param([CUT_OFF] * 3 + [TRIANGLE], 1, id='as codes that the image cuts off'),
+        pytest.param([NEARLY_FILLED] * 3, 3, id='codes with a notch'),
+        pytest.param([FILLED | dict(bbox=[4, 6, 34, 20])] * 3, 3, id='rectangles in loose boxes'),
     ],
 )
 def test_boxes_saved_as_polygons_are_no_masks(tmp_path, objects, masks):
@@ -142,6 +153,22 @@ def test_splits_match_classes_by_name(tmp_path):
 def test_faulty_labels_are_named(tmp_path, annotations, message):
     with pytest.raises(InputError, match=message):
         dataset(write_coco(tmp_path / 'a.json', annotations))
+
+
+@pytest.mark.parametrize('seed', range(3))
+@pytest.mark.parametrize('form', ['xywh', 'xyxy', 'cxcywh', 'shares', 'jutting'])
+def test_boxes_in_another_convention_are_refused(tmp_path, form, seed):
+    rng, size = np.random.default_rng(seed), torch.tensor([64, 48] * 2)
+    xyxy = torch.from_numpy(np.sort(rng.random((40, 2, 2)), 1).reshape(-1, 4)) * size
+    xywh = box_convert(xyxy, 'xyxy', 'xywh')
+    boxes = dict(shares=xywh / size, jutting=xywh * torch.tensor([1, 1, 1.8, 1.8])).get(form)
+    boxes = box_convert(xyxy, 'xyxy', form) if boxes is None else boxes
+    path = write_coco(tmp_path / 'a.json', [dict(bbox=box) for box in boxes.tolist()])
+    if message := dict(xyxy='x1, y1, x2, y2', cxcywh='centre x', shares='shares of').get(form):
+        with pytest.raises(InputError, match=f'seem to be {message}'):
+            dataset(path)
+    else:
+        assert dataset(path).get_data_info(0)['instances']
 
 
 def test_odd_boxes_are_handled_and_counted(tmp_path):

@@ -38,6 +38,9 @@ VOC = f"""<annotation><object><name>ship</name>
 <bndbox><xmin>24</xmin><ymin>38</ymin><xmax>104</xmax><ymax>58</ymax></bndbox>
 <attributes><attribute><name>rotation</name><value>{DEGREES}.0</value></attribute></attributes></object></annotation>"""
 
+ROLABELIMG = f"""<annotation><object><type>robndbox</type><name>ship</name>
+<robndbox><cx>64</cx><cy>48</cy><w>80</w><h>20</h><angle>{np.radians(DEGREES):f}</angle></robndbox></object></annotation>"""
+
 
 def saved(folder, kind):
     write_image(folder / 'a.png', SIZE)
@@ -46,6 +49,7 @@ def saved(folder, kind):
     shapes = [dict(label='ship', shape_type=kind, points=CORNERS.tolist())]
     files = dict(
         voc={'a.xml': VOC},
+        rolabelimg={'a.xml': ROLABELIMG},
         yolo={
             'data.yaml': 'train: .\nnames: [ship]',
             'a.txt': f'0 {" ".join(f"{each:.6f}" for each in (CORNERS / SIZE).flat)}\n' * 10,
@@ -56,7 +60,7 @@ def saved(folder, kind):
     return folder
 
 
-@pytest.mark.parametrize('kind', ['cvat', 'corners', 'voc', 'yolo', 'oriented_rectangle', 'rotation'])
+@pytest.mark.parametrize('kind', ['cvat', 'corners', 'voc', 'rolabelimg', 'yolo', 'oriented_rectangle', 'rotation'])
 def test_each_way_to_save_a_rotated_box(tmp_path, kind):
     data = saved(tmp_path, kind)
     labels = read_split(data, 'train')

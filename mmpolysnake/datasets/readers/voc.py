@@ -1,5 +1,6 @@
 """Pascal VOC: an XML file for each image. Coordinates are taken as written, as today's tools write them."""
 
+import math
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -34,15 +35,28 @@ def listed_classes(folder: Path) -> list[str]:
     return _lines(folder / 'class_names.txt')
 
 
+def _read_box(element: ElementTree.Element, where: str) -> tuple[list[float], str | None]:
+    """Its x1, y1, x2, y2, and the degrees by which it is then turned clockwise."""
+
+    def numbers(parent: str, tags: str) -> list[float]:
+        return [number(element.findtext(f'{parent}/{tag}'), f'{where}, {tag}') for tag in tags.split()]
+
+    if element.find('bndbox') is not None:
+        degrees = element.findtext("attributes/attribute[name='rotation']/value")  # CVAT's
+        return numbers('bndbox', 'xmin ymin xmax ymax'), degrees
+    x, y, width, height, angle = numbers('robndbox', 'cx cy w h angle')  # roLabelImg's
+    return [x - width / 2, y - height / 2, x + width / 2, y + height / 2], str(math.degrees(angle))
+
+
 def _read_object(element: ElementTree.Element, where: str) -> tuple[str, dict]:
     name = (element.findtext('name') or '').strip()
-    if not name or element.find('bndbox') is None:
+    if not name or element.find('bndbox') is element.find('robndbox') is None:
         raise InputError(f'{where} lacks its <name> or its <bndbox>')
-    box = [number(element.findtext(f'bndbox/{tag}'), f'{where}, {tag}') for tag in ('xmin', 'ymin', 'xmax', 'ymax')]
+    box, degrees = _read_box(element, where)
     polygon = [number(value.text, where) for value in element.findall('polygon/*') if value.tag[0] in 'xy']
     fields = outlined([list(zip(polygon[::2], polygon[1::2]))]) if len(polygon) >= 6 else {}
     flags = {tag: text for tag in ('difficult', 'truncated', 'occluded', 'pose') if (text := element.findtext(tag))}
-    if degrees := element.findtext("attributes/attribute[name='rotation']/value"):  # CVAT's
+    if degrees:
         flags['rotation'] = degrees
     return name, fields | boxed([box[:2], box[2:]]) | (dict(attributes=flags) if flags else {})
 
