@@ -2,15 +2,16 @@
 
 import math
 from argparse import Namespace
-from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from score_model import boxes_and_classes
-from timing import DEVICE, compare
+from timing import DEVICE, InOwnProcess, Job, compare
 from transformers import SamModel, SamProcessor
 
+from mmpolysnake.allocator import keep_freed_memory
 from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import load_model
 from mmpolysnake.datasets.readers import read_split
@@ -19,36 +20,56 @@ SAM = 'facebook/sam-vit-base'
 MAX_IMAGES = 250
 
 
-@torch.inference_mode()
-def _sam(network: Any, processor: Any, file: Any, boxes: np.ndarray) -> None:
-    inputs = processor(file.read()[..., ::-1].copy(), input_boxes=[boxes.tolist()], return_tensors='pt').to(DEVICE)
-    masks = network(**inputs, multimask_output=False).pred_masks
-    processor.image_processor.post_process_masks(masks, inputs['original_sizes'], inputs['reshaped_input_sizes'])
+def _examples(data: Path, is_single: bool) -> list[tuple[Any, np.ndarray, list]]:
+    """Images with their boxes and classes: a sample of the set, or the one whose count of boxes is nearest the mean."""
+    labels = read_split(data, 'val')
+    examples = [
+        (file, *boxes_and_classes(file, labels.by_image[key]))
+        for key, file in labels.files.items()
+        if labels.by_image[key]
+    ]
+    mean = np.mean([len(boxes) for _, boxes, _ in examples])
+    typical = min(examples, key=lambda each: abs(len(each[1]) - mean))
+    return [typical] if is_single else examples[:: math.ceil(len(examples) / MAX_IMAGES)]
 
 
-def _ours(model: Any, examples: list[tuple[Any, np.ndarray, list]]) -> None:
-    outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in examples))
+def _sam(data: Path, is_tuned: bool) -> Job:
+    """Its time hardly follows the number of boxes, so it gets a single image."""
+    if is_tuned:
+        keep_freed_memory()
+    network: Any = SamModel.from_pretrained(SAM)
+    network, processor, [(file, boxes, _)] = (
+        network.to(DEVICE),
+        SamProcessor.from_pretrained(SAM),
+        _examples(data, True),
+    )
+
+    @torch.inference_mode()
+    def segment() -> None:
+        inputs = processor(file.read()[..., ::-1].copy(), input_boxes=[boxes.tolist()], return_tensors='pt').to(DEVICE)
+        masks = network(**inputs, multimask_output=False).pred_masks
+        processor.image_processor.post_process_masks(masks, inputs['original_sizes'], inputs['reshaped_input_sizes'])
+
+    return segment
+
+
+def _ours(path: Path, data: Path, is_single: bool) -> Job:
+    keep_freed_memory()  # as the command does
+    model, examples = load_model(path), _examples(data, is_single)
+    return lambda: outline_boxes(model, ((file.read(), boxes, classes) for file, boxes, classes in examples))
 
 
 def run(args: Namespace) -> None:
-    model, processor = load_model(args.model), SamProcessor.from_pretrained(SAM)
-    network: Any = SamModel.from_pretrained(SAM)
     for data in args.data:
-        labels = read_split(data, 'val')
-        examples = [
-            (file, *boxes_and_classes(file, labels.by_image[key]))
-            for key, file in labels.files.items()
-            if labels.by_image[key]
-        ]
-        # Our time follows the number of boxes and SAM's hardly does, so SAM gets just the image nearest the mean.
-        mean = np.mean([len(boxes) for _, boxes, _ in examples])
-        typical = min(examples, key=lambda each: abs(len(each[1]) - mean))
-        sam = partial(_sam, network.to(DEVICE), processor, *typical[:2])
-        for some in (examples[:: math.ceil(len(examples) / MAX_IMAGES)], [typical]):
-            count = sum(len(boxes) for _, boxes, _ in some)
+        peers = {
+            'SAM ViT-B': InOwnProcess(_sam, data, False),
+            'SAM ViT-B, reusing freed memory': InOwnProcess(_sam, data, True),
+        }
+        for is_single in (False, True):
+            counts = [len(boxes) for _, boxes, _ in _examples(data, is_single)]
             compare(
-                f'annotate, per image: {len(some)} of {data.name}, with {count} boxes; its mean is {mean:.1f} an image',
-                {'ours': partial(_ours, model, some), 'SAM ViT-B': sam},
+                f'annotate, per image: {len(counts)} of {data.name}, with {sum(counts)} boxes',
+                {'ours': InOwnProcess(_ours, args.model, data, is_single), **peers},
                 args.repeats,
-                first_count=len(some),
+                first_count=len(counts),
             )
