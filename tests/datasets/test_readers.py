@@ -115,6 +115,13 @@ def test_boxes_saved_as_polygons_are_no_masks(tmp_path, objects, masks):
     assert sum('mask' in each for each in instances) == masks
 
 
+def test_a_run_length_code_may_have_decimal_points(tmp_path):
+    code = dict(size=[48.0, 64.0], counts=[50.0, 3.0, 48.0 * 64 - 53])
+    path = write_coco(tmp_path / 'a.json', [dict(bbox=None, segmentation=code), TRIANGLE])
+    instance, _ = dataset(path).get_data_info(0)['instances']
+    assert instance['bbox'] == [1, 2, 2, 5] and instance['mask'] == code
+
+
 def test_parents_and_backgrounds_are_not_classes(tmp_path):
     path = write_coco(tmp_path / 'a.json', categories=[(0, '_background_'), (1, 'pets'), (5, 'dog'), (9, 'cat')])
     document = json.loads(path.read_text())

@@ -33,9 +33,17 @@ def _check_structure(path: Path, document: Any) -> None:
                 raise InputError(f'{path}: the "id" of entry {position + 1} of "{kind}" is neither a number nor text')
 
 
+def _as_integers(values: Any) -> Any:
+    """A table or an array may have saved whole numbers with a decimal point."""
+    are_whole = isinstance(values, list) and all(isinstance(each, float) and each.is_integer() for each in values)
+    return list(map(int, values)) if are_whole else values
+
+
 def read(path: Path, document: Any, images: Path | None) -> Labels:
     _check_structure(path, document)
     for annotation in document['annotations']:
+        if isinstance(code := annotation.get('segmentation'), dict):
+            code.update({key: _as_integers(value) for key, value in code.items()})
         needs_box = not annotation.get('bbox') and is_segmentation(annotation.get('segmentation'))
         if needs_box and (parts := to_parts(segmentation_of(annotation) or [])):
             annotation['bbox'] = outlined(parts)['bbox']
