@@ -14,6 +14,8 @@ from ..models.boxsnake.views import View, cut_views
 from ..models.boxsnake.windows import shared_windows
 from .model_file import TrainedModel
 
+ZOOM_SLACK = 1.25  # more would save more time, and cost IoU
+
 
 @dataclass
 class _Group:
@@ -56,7 +58,7 @@ def outline_boxes(
                 group = by_class.setdefault(index if classes is None else classes[index], _Group())
                 awaited[first + index], group.boxes[first + index] = group, visible_box(box, image.shape)
             if network.test_cfg.get('object_side'):
-                windows = network.close_ups(image, boxes)
+                windows = network.close_ups(image, boxes, network.test_cfg.get('zoom_slack', ZOOM_SLACK))
             else:
                 zoom = np.minimum(model.zoom_for(extent), MAX_IMAGE_SIDE / extent.max())
                 windows = shared_windows(boxes, extent, zoom)

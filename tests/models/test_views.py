@@ -116,6 +116,16 @@ def test_a_fixed_zoom_never_makes_a_whole_images_window_huge(monkeypatch):
     assert [view.pixels.shape[1] for view in seen] == [200, 4096]
 
 
+@pytest.mark.parametrize('settings, count', [({}, 1), (dict(zoom_slack=1), 2)])
+def test_annotate_gives_up_a_little_zoom_to_share_a_close_up(monkeypatch, settings, count):
+    model, seen = load_model(DATA / 'version1_boxsnake.pth'), []
+    model.network.test_cfg.update(object_side=128, **settings)
+    monkeypatch.setattr(model.network, 'outline_views', lambda views: seen.extend(views) or ())
+    boxes = np.array([[100.0, 100, 260, 260], [130, 130, 230, 230]])
+    outline_boxes(model, [(np.zeros((400, 400, 3), np.uint8), boxes, None)], loose_boxes=False)
+    assert len(seen) == count
+
+
 def annotated(folder, box, *options, model=DATA / 'version1_boxsnake.pth'):
     labels = write_coco(folder / 'in.json', [dict(bbox=box, category_id=1)], [(1, 'a')], size=(128, 128))
     labels.with_name('a.png').write_bytes((DATA / 'scene.png').read_bytes())

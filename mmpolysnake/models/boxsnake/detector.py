@@ -50,8 +50,8 @@ class BoxSnake(TwoStageDetector):
     ``given_outlines``: a polygon for each labelled box, which ``GivenBoxMetric`` scores.
 
     With ``test_cfg.close_up_score``, a detection at least that confident is outlined on a close-up. The pipeline
-    has to keep the original image, with ``KeepOriginalImage``. ``test_cfg``'s ``object_side``, ``enlargement``
-    and ``zoom_slack`` size every close-up: see :func:`close_ups`.
+    has to keep the original image, with ``KeepOriginalImage``. ``test_cfg.object_side`` and ``test_cfg.enlargement``
+    size every close-up: see :func:`close_ups`. ``test_cfg.zoom_slack`` is for ``annotate`` alone, as it would cost AP.
 
     With ``test_cfg.coarse_zooms``, boxes are also looked for in the input reduced by each of those factors.
     """
@@ -110,9 +110,9 @@ class BoxSnake(TwoStageDetector):
         batch = self.data_preprocessor(dict(inputs=inputs, data_samples=samples))
         return batch['inputs'], batch['data_samples']
 
-    def close_ups(self, image: np.ndarray, boxes: np.ndarray) -> Iterator[Window]:
-        enlargement, slack = self.test_cfg.get('enlargement', 1.0), self.test_cfg.get('zoom_slack', 1.25)
-        return close_ups(boxes, image.shape, self.test_cfg.object_side, enlargement, slack)
+    def close_ups(self, image: np.ndarray, boxes: np.ndarray, zoom_slack: float = 1.0) -> Iterator[Window]:
+        enlargement = self.test_cfg.get('enlargement', 1.0)
+        return close_ups(boxes, image.shape, self.test_cfg.object_side, enlargement, zoom_slack)
 
     def outline_views(self, views: Iterable[View]) -> Iterator[Outlined]:
         """Each box's number, raw polygon in its image's pixels, quality and evidence, in no set order."""
