@@ -18,8 +18,11 @@ MAX_WORKERS = 4
 QUEUE = 2
 
 
-def _workers_for(cores: int) -> int:
+def count_workers(device: torch.device) -> int:
     """A number near the limit that leaves few cores over. Unequal shares would make rounding depend on chance."""
+    if device.type != 'cpu' or threading.current_thread() is not threading.main_thread():
+        return 1
+    cores = torch.get_num_threads()
     most = min(cores, MAX_WORKERS)
     return min(range(most, most // 2, -1), key=lambda workers: cores % workers)
 
@@ -32,8 +35,7 @@ def side_by_side[Item, Result](
     On a GPU, and in any thread but the main one, the items take turns.
     """
     cores, waiting = torch.get_num_threads(), iter(items)
-    is_free = device.type == 'cpu' and threading.current_thread() is threading.main_thread()
-    first = list(islice(waiting, _workers_for(cores) if is_free else 1))
+    first = list(islice(waiting, count_workers(device)))
     workers, is_mixed = len(first), torch.is_autocast_enabled('cpu')
 
     def run(item: Item) -> Result:

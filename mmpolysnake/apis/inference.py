@@ -11,7 +11,7 @@ from ..geometry import pull_to_box, valid_outline, visible_box
 from ..models.boxsnake.loose_boxes import are_loose
 from ..models.boxsnake.overlaps import Claim, share_out
 from ..models.boxsnake.views import View, cut_views
-from ..models.boxsnake.windows import shared_windows
+from ..models.boxsnake.windows import whole_image_windows
 from .model_file import TrainedModel
 
 ZOOM_SLACK = 1.25  # more would save more time, and cost IoU
@@ -61,7 +61,7 @@ def outline_boxes(
                 windows = network.close_ups(image, boxes, network.test_cfg.get('zoom_slack', ZOOM_SLACK))
             else:
                 zoom = np.minimum(model.zoom_for(extent), MAX_IMAGE_SIDE / extent.max())
-                windows = shared_windows(boxes, extent, zoom)
+                windows = whole_image_windows(boxes, extent, zoom)
             yield from cut_views(image, boxes, windows, first)
 
     settled: dict[int, Claim] = {}

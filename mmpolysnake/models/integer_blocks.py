@@ -36,12 +36,15 @@ class _InBytes(nn.Module):
     def _needs_floats(self, inputs: Tensor) -> bool:
         return torch.is_grad_enabled() and any(each.requires_grad for each in (inputs, *self.parameters()))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def _layers_for(self, inputs: Tensor) -> list[IntegerLinear] | None:
         if not (bits := integer_bits(inputs.device)) or self._needs_floats(inputs) or torch.jit.is_tracing():
             _ROUNDED.pop(self, None)
-            return super().forward(inputs)
-        layers = _ROUNDED.get(self) or _ROUNDED.setdefault(self, self._round_layers(bits))
-        return self._forward_in_bytes(inputs, *layers)
+            return None
+        return _ROUNDED.get(self) or _ROUNDED.setdefault(self, self._round_layers(bits))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        layers = self._layers_for(inputs)
+        return self._forward_in_bytes(inputs, *layers) if layers else super().forward(inputs)
 
     def train(self, mode: bool = True) -> Self:
         # EMAHook swaps weights in unseen. A frozen block keeps its own, as a loop calls this at every step.
@@ -71,10 +74,29 @@ class IntegerViTBlock(_InBytes, Block):
         return F.scaled_dot_product_attention(*heads)
 
     def _forward_in_bytes(self, inputs: Tensor, *layers: IntegerLinear) -> Tensor:
-        (qkv, project, widen, narrow), tokens = layers, inputs.flatten(0, 1)
-        attended = self._attend(qkv(normalise_to_bytes(tokens, self.norm1)).unflatten(0, inputs.shape[:2]))
-        tokens = project(to_bytes(attended.transpose(1, 2).reshape(tokens.shape)), plus=tokens)
-        return narrow(widen.gelu_to_bytes(normalise_to_bytes(tokens, self.norm2)), plus=tokens).view(inputs.shape)
+        return self._each_in_bytes([inputs], *layers)[0]
+
+    def _each_in_bytes(self, batches: list[Tensor], *layers: IntegerLinear) -> list[Tensor]:
+        (qkv, project, widen, narrow), tokens = layers, _as_rows(batches)
+        attended = [self._attend(each) for each in _split_like(qkv(normalise_to_bytes(tokens, self.norm1)), batches)]
+        tokens = project(to_bytes(_as_rows([each.transpose(1, 2).flatten(2) for each in attended])), plus=tokens)
+        return _split_like(narrow(widen.gelu_to_bytes(normalise_to_bytes(tokens, self.norm2)), plus=tokens), batches)
+
+
+def _as_rows(batches: list[Tensor]) -> Tensor:
+    return torch.cat([each.flatten(0, 1) for each in batches])
+
+
+def _split_like(rows: Tensor, batches: list[Tensor]) -> list[Tensor]:
+    shapes = [each.shape[:2] for each in batches]
+    return [part.unflatten(0, shape) for part, shape in zip(rows.split([shape.numel() for shape in shapes]), shapes)]
+
+
+def run_on_each(block: nn.Module, batches: list[Tensor]) -> list[Tensor]:
+    """A ViT's block on (N, tokens, C) batches of different lengths. In bytes they share all but the attention."""
+    if isinstance(block, IntegerViTBlock) and (layers := block._layers_for(batches[0])):
+        return block._each_in_bytes(batches, *layers)
+    return [block(each) for each in batches]
 
 
 class IntegerBasicBlock(_InBytes, BasicBlock):

@@ -47,7 +47,7 @@ def test_the_contrast_reads_only_the_compared_channels(settled):
     (early, other_early), (late, other_late) = torch.randn(2, 2, 1, 5, 4, 4)
 
     def evidence(*semantic):
-        return context(pyramid(pixels, torch.cat(semantic, 1)), REGIONS[:1], [1]).evidence
+        return context([pyramid(pixels, torch.cat(semantic, 1))], REGIONS[:1], [1]).evidence
 
     assert torch.equal(evidence(early, late), evidence(other_early, late))
     assert not torch.allclose(evidence(early, late), evidence(early, other_late), atol=0.1)
@@ -58,7 +58,7 @@ def test_only_testing_settles(is_training):
     def evidence(settled):
         torch.manual_seed(0)
         context = BoxContext(8, edges=False, settled=settled).train(is_training)
-        return context(pyramid(torch.randn(1, 3, 64, 64), torch.randn(1, 16, 8, 8)), REGIONS, [3]).evidence
+        return context([pyramid(torch.randn(1, 3, 64, 64), torch.randn(1, 16, 8, 8))], REGIONS, [3]).evidence
 
     assert torch.equal(evidence(True), evidence(False)) == is_training
 
@@ -69,15 +69,15 @@ def test_a_settled_box_does_not_depend_on_the_others(size, spread):
     torch.manual_seed(0)
     context = BoxContext(8, size=size, edges=False, settled=True).eval()
     scene = pyramid(spread * torch.randn(1, 3, 64, 64), spread * torch.randn(1, 16, 8, 8))
-    alone = torch.cat([context(scene, region[None], [1]).evidence for region in REGIONS])
-    torch.testing.assert_close(context(scene, REGIONS, [3]).evidence, alone, atol=2e-3, rtol=0)
+    alone = torch.cat([context([scene], region[None], [1]).evidence for region in REGIONS])
+    torch.testing.assert_close(context([scene], REGIONS, [3]).evidence, alone, atol=2e-3, rtol=0)
 
 
 def test_a_settled_guess_changes_by_rounding_in_bfloat16():
     torch.manual_seed(0)
     context = BoxContext(8, edges=False, settled=True).eval()
     scene = pyramid(torch.randn(1, 3, 64, 64), torch.randn(1, 16, 8, 8))
-    exact = context(scene, REGIONS[:2], [2]).evidence
+    exact = context([scene], REGIONS[:2], [2]).evidence
     with torch.autocast('cpu', torch.bfloat16):
-        rounded = context(scene, REGIONS[:2], [2]).evidence
+        rounded = context([scene], REGIONS[:2], [2]).evidence
     assert 0 < (rounded - exact).abs().mean() < 0.03 * exact.abs().mean()

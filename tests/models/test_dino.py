@@ -45,7 +45,8 @@ def test_the_encoder_gives_the_keys_of_timms_last_attention(source):
 def test_with_no_block_named_the_tokens_are_timms(source):
     network, images = source[0], torch.randn(2, 3, 42, 42)
     expected = network.forward_features(images)[:, network.num_prefix_tokens :]
-    torch.testing.assert_close(dino.tokens(network, images).flatten(2).mT, expected, atol=1e-4, rtol=0)
+    [found] = dino.tokens(network, [images])
+    torch.testing.assert_close(found.flatten(2).mT, expected, atol=1e-4, rtol=0)
 
 
 def test_joined_blocks_are_those_blocks_outputs(source):
@@ -55,7 +56,7 @@ def test_joined_blocks_are_those_blocks_outputs(source):
             hooks.enter_context(block.register_forward_hook(lambda _, inputs, tokens: outputs.append(tokens)))
         network(images)
     early, late = (outputs[block][:, network.num_prefix_tokens :] for block in (2, 7))
-    joined = dino.tokens(network, images, (2, 7)).flatten(2).mT
+    joined = next(dino.tokens(network, [images], (2, 7))).flatten(2).mT
     torch.testing.assert_close(joined, torch.cat([standardised(early), network.norm(late)], 2), atol=1e-3, rtol=0)
 
 
@@ -103,6 +104,23 @@ def test_every_level_of_the_default_backbone_is_rounded_a_little(source, monkeyp
                 assert 1e-3 < (level - wanted).norm() / wanted.norm() < 0.06
 
 
+@pytest.mark.parametrize('in_bytes', [False, True])
+def test_batches_of_several_sizes_get_the_levels_that_each_gets_alone(source, monkeypatch, in_bytes):
+    monkeypatch.setattr(precision, '_cpu_has_quick_bfloat16', lambda: False)
+    monkeypatch.setenv(precision.FLOAT32_SWITCH, '0' if in_bytes else '1')
+    monkeypatch.setattr(dino, 'PATCHES_PER_PASS', 40)
+    resnet = dict(type='mmdet.ResNet', depth=18, num_stages=1, strides=[1], dilations=[1], out_indices=[0])
+    backbone = DinoResNet(resnet, weights=source[1], blocks=(0, 2))
+    backbone.init_weights()
+    shapes = [(2, 3, 32, 64), (1, 3, 64, 32), (1, 3, 32, 640), (3, 3, 32, 32), (1, 3, 64, 64)]  # one needs two tiles
+    batches, passes, outputs = [torch.randn(shape) for shape in shapes], [], dino._outputs
+    with torch.no_grad():
+        alone = [backbone.eval()(batch) for batch in batches]
+        monkeypatch.setattr(dino, '_outputs', lambda *args: passes.append(len(args[1])) or outputs(*args))
+        torch.testing.assert_close(backbone.forward_each(batches), alone, atol=0, rtol=0)
+    assert passes == [2, 1, 1, 2]
+
+
 def test_a_tiny_object_gets_fewer_patches_in_the_same_group(source):
     guide, sides = BoxGuide(dict(type='mmdet.DinoEncoder', weights=source[1], cells=12)), []
     guide.encoder.register_forward_pre_hook(lambda _, crops: sides.append(crops[0].shape[2] / dino.PATCH))
@@ -119,11 +137,13 @@ def test_tiles_overlap_so_that_each_cell_sees_its_surroundings(monkeypatch, cell
     def pool(maps):
         return torch.nn.functional.max_pool2d(maps, 2 * dino_resnet.OVERLAP + 1, 1, dino_resnet.OVERLAP)
 
+    def tokens_of(tile):
+        sides.extend(tile.shape[2:])
+        return pool(tile[..., 7::14, 7::14])
+
     sides = []
     monkeypatch.setattr(dino, 'build', lambda *args, **kwargs: SimpleNamespace(blocks=[]))
-    monkeypatch.setattr(
-        dino, 'tokens', lambda _, tile, blocks: sides.extend(tile.shape[2:]) or pool(tile[..., 7::14, 7::14])
-    )
+    monkeypatch.setattr(dino, 'tokens', lambda _, tiles, blocks: map(tokens_of, tiles))
     backbone = DinoResNet(
         dict(type='mmdet.ResNet', depth=18, num_stages=1, strides=[1], dilations=[1], out_indices=[0])
     )

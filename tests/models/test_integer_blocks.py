@@ -14,7 +14,7 @@ from timm.models.vision_transformer import Block
 from torch import nn
 
 from mmpolysnake import precision
-from mmpolysnake.models.integer_blocks import use_integers
+from mmpolysnake.models.integer_blocks import run_on_each, use_integers
 
 CPU = torch.device('cpu')
 KINDS = ['vit', 'basic', 'strided']
@@ -64,6 +64,13 @@ def test_an_image_does_not_depend_on_the_others(kind):
     _, block, inputs = example(kind)
     inputs[1] *= 1e4
     assert torch.equal(block(inputs)[:1], block(inputs[:1]))
+
+
+def test_sequences_that_share_a_pass_attend_only_to_themselves():
+    stock, block, _ = example('vit')
+    batches = [torch.randn(*shape, 48) for shape in [(2, 7), (1, 14), (3, 2)]]
+    for found, batch in zip(run_on_each(block, batches), batches, strict=True):
+        assert 0 < (found - stock(batch)).abs().max() < 0.04 and torch.equal(found, block(batch))
 
 
 @pytest.mark.parametrize('kind', KINDS)

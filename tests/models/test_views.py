@@ -11,6 +11,7 @@ from mmpolysnake.apis.inference import outline_boxes
 from mmpolysnake.apis.model_file import load_model
 from mmpolysnake.cli import main
 from mmpolysnake.engine.checkpoint import read_checkpoint
+from mmpolysnake.geometry import BoxIndex
 from mmpolysnake.models.boxsnake import views
 from mmpolysnake.models.boxsnake.windows import close_ups
 
@@ -61,6 +62,14 @@ def test_no_shared_close_up_grows_without_bound(step):
     assert 1 < max(len(each.members) for each in windows) <= 64 and max(np.prod(each.size) for each in windows) < 416**2
 
 
+def test_a_heap_of_boxes_is_looked_through_about_once_for_each_close_up(monkeypatch):
+    rng, looks, overlapping = np.random.default_rng(0), [], BoxIndex.overlapping
+    monkeypatch.setattr(BoxIndex, 'overlapping', lambda *args: looks.append(1) or overlapping(*args))
+    boxes = np.hstack([rng.uniform(0, 290, (4000, 2)), rng.uniform(310, 600, (4000, 2))])
+    windows = list(close_ups(boxes, (600, 600), 160, 0.45, 1.25))
+    assert len(windows) < 1.5 * 4000 / 64 and len(looks) < len(windows) + 512
+
+
 @pytest.mark.parametrize('box', [[0, 0, 0, 0], [64, 10, 64, 30], [10, 48.001, 30, 48.001], [0, 0, 64, 48]])
 def test_a_detection_with_no_area_or_no_surroundings_has_a_close_up(box):
     image, boxes = np.full((48, 64, 3), 7, np.uint8), np.array([box], float)
@@ -88,6 +97,43 @@ def test_every_view_is_batched_once_and_few_wait(monkeypatch, sizes):
         batches.append(batch)
     assert not waiting and sum(map(len, batches)) == 300
     assert sizes > 3 or len(batches) <= 300 / 9 + 3
+
+
+def blank_views(widths):
+    return [views.View(np.zeros((64, width, 3)), at, np.zeros((1, 4)), None, None) for at, width in enumerate(widths)]
+
+
+@pytest.mark.parametrize('workers', [1, 2, 4])
+def test_mixed_batches_hold_every_view_once_and_stay_small(workers):
+    many = blank_views(np.random.default_rng(0).integers(2, 40, 300) * 32)
+    mixed = list(views.mix_sizes(views.batches(many), workers))
+    areas = [sum(view.pixels[..., 0].size for view in batch) for batch in mixed]
+    assert sorted(view.numbers for batch in mixed for view in batch) == list(range(300))
+    assert max(areas) < 1.5 * views.PIXELS_PER_BATCH and np.mean(areas) > 0.6 * views.PIXELS_PER_BATCH
+
+
+@pytest.mark.parametrize(
+    'widths, expected',
+    [([], []), ([64], [[64]]), ([96] * 4, [[96, 96]] * 2), ([64, 512, 256, 128], [[512], [256, 128, 64]])],
+)
+def test_two_workers_get_one_batch_each_of_about_equal_work(widths, expected):
+    mixed = views.mix_sizes(views.batches(blank_views(widths)), 2)
+    assert [[view.pixels.shape[1] for view in batch] for batch in mixed] == expected
+
+
+def test_close_ups_of_several_sizes_get_the_polygons_that_each_gets_alone(with_cores):
+    with_cores(1)
+    network, scene = load_model(DATA / 'version1_boxsnake.pth').network, cv2.imread(str(DATA / 'scene.png'))
+    boxes = np.array([[71, 10, 110, 49], [5, 5, 30, 90], [0, 80, 128, 128], [60, 60, 72, 70], [64, 64, 76, 74.0]])
+    windows = [window for box in boxes for window in close_ups(box[None], scene.shape, 160, 0.45, 1)]
+    cut = list(
+        views.cut_views(scene, boxes, [each._replace(members=np.array([at])) for at, each in enumerate(windows)])
+    )
+    assert len({view.pixels.shape for view in cut}) == 4
+    for view, together in zip(cut, sorted(network.outline_views(cut)), strict=True):
+        [alone] = network.outline_views([view])
+        for found, expected in zip(together, alone):
+            np.testing.assert_allclose(found, expected, atol=0.01)
 
 
 @pytest.mark.parametrize('cores', [1, 3])

@@ -38,11 +38,9 @@ def _sam(data: Path, is_tuned: bool) -> Job:
     if is_tuned:
         keep_freed_memory()
     network: Any = SamModel.from_pretrained(SAM)
-    network, processor, [(file, boxes, _)] = (
-        network.to(DEVICE),
-        SamProcessor.from_pretrained(SAM),
-        _examples(data, True),
-    )
+    network.to(DEVICE)
+    processor = SamProcessor.from_pretrained(SAM)
+    [(file, boxes, _)] = _examples(data, True)
 
     @torch.inference_mode()
     def segment() -> None:

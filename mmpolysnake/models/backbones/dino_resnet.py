@@ -2,7 +2,8 @@
 
 __lazy_modules__ = ['mmpolysnake.models.integer_blocks']  # it imports timm
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +20,12 @@ STRIDE = 16
 TILE = 32
 # Of those, so many on each side are only context. At a tile's edge, an object would seem to end.
 OVERLAP = 4
+
+
+def _in_patches(images: Tensor, y: Tile, x: Tile) -> Tensor:
+    """A tile, resized so that each cell is a patch."""
+    crops = images[:, :, y.times(STRIDE).seen, x.times(STRIDE).seen]
+    return F.interpolate(crops, [side // STRIDE * dino.PATCH for side in crops.shape[2:]], mode='bilinear')
 
 
 @MODELS.register_module()
@@ -50,15 +57,20 @@ class DinoResNet(BaseModule):
             dino.load(self.dino, self.weights)
             self._is_init = True
 
-    def _tokens(self, images: Tensor) -> Tensor:
-        rows, columns = (tiles(side // STRIDE, TILE, OVERLAP) for side in images.shape[2:])
-        return torch.cat([torch.cat([self._tile_tokens(images, y, x) for x in columns], 3) for y in rows], 2)
+    def _tokens(self, batches: list[Tensor]) -> Iterator[Tensor]:
+        grids = [[tiles(side // STRIDE, TILE, OVERLAP) for side in images.shape[2:]] for images in batches]
+        crops = (_in_patches(images, y, x) for images, grid in zip(batches, grids) for y, x in product(*grid))
+        found = dino.tokens(self.dino, crops, self.blocks)
+        for rows, columns in grids:
+            whole = torch.cat([torch.cat([next(found)[:, :, y.own, x.own] for x in columns], 3) for y in rows], 2)
+            yield whole.contiguous(memory_format=torch.channels_last)
 
-    def _tile_tokens(self, images: Tensor, y: Tile, x: Tile) -> Tensor:
-        crops = images[:, :, y.times(STRIDE).seen, x.times(STRIDE).seen]
-        size = [side // STRIDE * dino.PATCH for side in crops.shape[2:]]
-        return dino.tokens(self.dino, F.interpolate(crops, size, mode='bilinear'), self.blocks)[:, :, y.own, x.own]
+    def forward_each(self, batches: list[Tensor]) -> list[tuple[Tensor, ...]]:
+        """The levels of batches of different sizes. That is quicker than a call for each, if they are small."""
+        return [
+            (*self.resnet(images), tokens, F.avg_pool2d(tokens, 2))
+            for images, tokens in zip(batches, self._tokens(batches))
+        ]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        tokens = self._tokens(images).contiguous(memory_format=torch.channels_last)
-        return (*self.resnet(images), tokens, F.avg_pool2d(tokens, 2))
+        return self.forward_each([images])[0]

@@ -1,5 +1,6 @@
 """What :class:`SnakeHead` knows of each box: its features on a grid, and how they contrast with the surroundings."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -20,10 +21,10 @@ SHARP_SIZE = 96
 CELLS = 14
 
 
-def _crop(maps: Tensor, unit_regions: Tensor, counts: list[int], size: int) -> Tensor:
-    """(N, C, size, size) from (images, C, h, w), for regions in 0..1 of which each image has so many."""
-    points = from_unit(cell_centres(size, maps.device), unit_regions).split(counts)
-    crops = [sample(image[None], where.view(1, -1, 2))[0] for image, where in zip(maps, points) if len(where)]
+def _crop(maps: list[Tensor], unit_regions: Tensor, counts: list[int], size: int) -> Tensor:
+    """(N, C, size, size) from batches of (images, C, h, w), for regions in 0..1 of which each image has so many."""
+    points = from_unit(cell_centres(size, unit_regions.device), unit_regions).split(counts)
+    crops = [sample(image[None], where.view(1, -1, 2))[0] for image, where in zip(chain(*maps), points) if len(where)]
     return torch.cat(crops, 1).view(-1, len(unit_regions), size, size).transpose(0, 1)
 
 
@@ -79,15 +80,17 @@ class BoxContext(nn.Module):
         with torch.no_grad():  # both guesses start out as the contrast
             self.first_guess.weight[0, -2:] = self.summary.weight[0, -2:] = 1
 
-    def forward(self, pyramid: Pyramid, regions: Tensor, counts: list[int]) -> Context:
-        regions, size = regions / pyramid.size.repeat(2), self.size
+    def forward(self, pyramids: list[Pyramid], regions: Tensor, counts: list[int]) -> Context:
+        images, to_lab = [pyramid.images.pixels for pyramid in pyramids], pyramids[0].images.to_lab
+        extents = [image.shape[:0:-1] * 2 for image, count in zip(chain(*images), counts) for _ in range(count)]
+        regions, size = regions / regions.new_tensor(extents), self.size
         settles = self.settled and not self.training
         with torch.no_grad():
-            pixels = _crop(pyramid.images.pixels, regions, counts, size).contiguous()
+            pixels = _crop(images, regions, counts, size).contiguous()
             contrast = Contrast(
-                _crop(pyramid.semantic[:, self.compared], regions, counts, CELLS),
+                _crop([pyramid.semantic[:, self.compared] for pyramid in pyramids], regions, counts, CELLS),
                 pixels,
-                pyramid.images.to_lab(pixels) if settles else None,
+                to_lab(pixels) if settles else None,
             )
             position = (
                 (cell_centres(size, regions.device) * 2 - 1)
@@ -97,7 +100,7 @@ class BoxContext(nn.Module):
             in_box = _in_box(size, regions.device).view(size, size).expand(len(regions), 1, -1, -1)
             cues = contrast.settle(in_box, _in_box(CELLS, regions.device)) if settles else contrast(in_box)
             cues = cues * self.contrast
-        features = _crop(self.narrow(pyramid.levels[0]), regions, counts, size)
+        features = _crop([self.narrow(pyramid.levels[0]) for pyramid in pyramids], regions, counts, size)
         fine = self.fine(_join(features, position, cues))
         both = fine + F.interpolate(self.coarse(fine), size, mode='bilinear')
         first_guess = self.first_guess(_join(both, cues))
@@ -107,7 +110,7 @@ class BoxContext(nn.Module):
         with torch.no_grad(), torch.autocast(regions.device.type, enabled=False):
             logits = F.interpolate(summary[:, :1].float(), SHARP_SIZE, mode='bilinear')[:, 0]
             if self.edges:
-                lab = pyramid.images.to_lab(_crop(pyramid.images.pixels, regions, counts, SHARP_SIZE).contiguous())
+                lab = to_lab(_crop(images, regions, counts, SHARP_SIZE).contiguous())
                 everywhere = torch.ones_like(logits)
                 sharp = follow_edges(logits, lab, everywhere[0], everywhere, rounds=2)
             else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,14 @@ from torch import Tensor
 
 from ...geometry import pull_to_box, valid_outline, visible_box
 from ...precision import native_precision
-from ...side_by_side import side_by_side
+from ...side_by_side import count_workers, side_by_side
+from ..backbones import DinoResNet
 from ..convolution import use_quick_convolutions
 from ..folded_norms import fold_norms
 from .coarse_views import merged, reduced
 from .pyramid import Images, Pyramid
-from .views import View, batches, cut_views
+from .snake_head import SnakeHead
+from .views import View, batches, cut_views, mix_sizes
 from .windows import Window, close_ups
 
 Outlined = tuple[int, np.ndarray, float, np.ndarray | None]
@@ -68,7 +70,17 @@ class BoxSnake(TwoStageDetector):
             return super().forward(inputs, *args, **kwargs)
 
     def pyramid(self, inputs: Tensor, samples: SampleList) -> Pyramid:
-        stages, preprocessor = self.backbone(inputs), self.data_preprocessor
+        return self._pyramid_from(self.backbone(inputs), inputs, samples)
+
+    def _pyramids(self, groups: list[tuple[Tensor, SampleList]]) -> list[Pyramid]:
+        """For inputs of different sizes."""
+        if not isinstance(self.backbone, DinoResNet):
+            return [self.pyramid(*group) for group in groups]
+        stages = self.backbone.forward_each([inputs for inputs, _ in groups])
+        return [self._pyramid_from(each, *group) for each, group in zip(stages, groups)]
+
+    def _pyramid_from(self, stages: tuple[Tensor, ...], inputs: Tensor, samples: SampleList) -> Pyramid:
+        preprocessor = self.data_preprocessor
         shapes = [sample.img_shape[:2] for sample in samples]
         is_rgb = preprocessor._channel_conversion  # pipelines load BGR
         return Pyramid(
@@ -116,15 +128,20 @@ class BoxSnake(TwoStageDetector):
 
     def outline_views(self, views: Iterable[View]) -> Iterator[Outlined]:
         """Each box's number, raw polygon in its image's pixels, quality and evidence, in no set order."""
-        return chain.from_iterable(side_by_side(self._outline_batch, batches(views), self.data_preprocessor.device))
+        device, batched = self.data_preprocessor.device, batches(views)
+        if isinstance(self.roi_head.polygon_head, SnakeHead):
+            batched = mix_sizes(batched, count_workers(device))
+        return chain.from_iterable(side_by_side(self._outline_batch, batched, device))
 
     @torch.inference_mode()
-    def _outline_batch(self, alike: list[View]) -> list[Outlined]:
-        inputs, samples = self.batch_of([view.pixels for view in alike])
-        boxes = [inputs.new_tensor(view.boxes) for view in alike]
-        with native_precision(inputs.device):
-            polygons, qualities, evidence = self.roi_head.outline(self.pyramid(inputs, samples), boxes)
-        owners = [(number, view) for view in alike for number in view.numbers.tolist()]
+    def _outline_batch(self, batch: list[View]) -> list[Outlined]:
+        device, batch = self.data_preprocessor.device, sorted(batch, key=lambda view: view.pixels.shape)
+        groups = [self.batch_of(list(alike)) for _, alike in groupby((view.pixels for view in batch), np.shape)]
+        boxes = [torch.tensor(view.boxes, dtype=torch.float32, device=device) for view in batch]
+        with native_precision(device):
+            pyramids = self._pyramids(groups)
+            polygons, qualities, evidence = self.roi_head.outline(pyramids if pyramids[1:] else pyramids[0], boxes)
+        owners = [(number, view) for view in batch for number in view.numbers.tolist()]
         logits = [None] * len(owners) if evidence is None else evidence.cpu().numpy()
         return [
             (number, polygon / view.zoom + view.corner, quality, each)

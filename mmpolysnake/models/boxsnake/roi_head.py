@@ -103,9 +103,9 @@ class PolygonRoIHead(StandardRoIHead):
         with torch.autocast(boxes.device.type, enabled=False):
             return {name: weight * loss(supervision) for name, loss in self.polygon_losses.items()}
 
-    def outline(self, x: Pyramid, boxes: list[Tensor]) -> tuple[Tensor, Tensor, Tensor | None]:
+    def outline(self, x: Pyramid | list[Pyramid], boxes: list[Tensor]) -> tuple[Tensor, Tensor, Tensor | None]:
         """For each image's boxes: the raw (N, K, 2) polygons in the input's pixels, their (N,) qualities and, if the
-        head has any, (N, r, r) evidence over the boxes."""
+        head has any, (N, r, r) evidence over the boxes. Only :class:`SnakeHead` takes several pyramids."""
         counts = [len(each) for each in boxes]
         total, owners = sum(counts), np.repeat(np.arange(len(boxes)), counts)
         # A spare box lets a batch with none give results of the right shape.

@@ -88,10 +88,13 @@ class SnakeHead(BaseModule):
         self.context = BoxContext(in_channels, **(context or {}))
         self.steps = nn.ModuleList(_Step(SUMMARY_CHANNELS + 1, width, reach) for reach in reaches)
 
-    def forward(self, pyramid: Pyramid, boxes: list[Tensor]) -> Outlines:
-        """Outline each image's (n, 4) boxes, of which there is at least one in all."""
+    def forward(self, x: Pyramid | list[Pyramid], boxes: list[Tensor]) -> Outlines:
+        """Outline each image's (n, 4) boxes, of which there is at least one in all.
+
+        Images of different sizes come in several pyramids, whose order the boxes follow.
+        """
         regions = grow(torch.cat(boxes), MARGIN)
-        context = self.context(pyramid, regions, [len(each) for each in boxes])
+        context = self.context(x if isinstance(x, list) else [x], regions, [len(each) for each in boxes])
         vertices = ((self.initial.unit_polygon + MARGIN) / (1 + 2 * MARGIN)).expand(len(regions), -1, -1)
         polygons = []
         for step in self.steps:

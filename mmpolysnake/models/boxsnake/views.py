@@ -1,6 +1,7 @@
 """Windows cut out of their images, and gathered into batches. A batch may serve several images."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from .windows import Window
 
 PIXELS_PER_BATCH = 2**18
 MAX_WAITING_PIXELS = 2**24
+PIXELS_PER_BOX = 3000  # the backbone takes as long for so many as the head does for a box
 
 
 class View(NamedTuple):
@@ -32,6 +34,10 @@ def _area(views: list[View]) -> int:
     return len(views) * views[0].pixels[..., 0].size
 
 
+def _cost(view: View) -> int:
+    return view.pixels[..., 0].size + PIXELS_PER_BOX * len(view.boxes)
+
+
 def batches(views: Iterable[View]) -> Iterator[list[View]]:
     """Views of one size together, as soon as they fill a batch, or too many wait."""
     waiting: dict[tuple, list[View]] = {}
@@ -44,3 +50,21 @@ def batches(views: Iterable[View]) -> Iterator[list[View]]:
             yield waiting.pop(next(iter(waiting)))
     # The largest first, so that no core is left with it at the end.
     yield from sorted(waiting.values(), key=_area, reverse=True)
+
+
+def mix_sizes(alike: Iterable[list[View]], workers: int) -> Iterator[list[View]]:
+    """Small batches joined, since each has a fixed cost, and dealt out so that the workers finish together."""
+    held: list[list[View]] = []
+    for batch in alike:
+        if sum(map(_area, [*held, batch])) > workers * PIXELS_PER_BATCH:
+            yield from _deal(held, workers)
+            held = []
+        held.append(batch)
+    yield from _deal(held, workers)
+
+
+def _deal(held: list[list[View]], workers: int) -> Iterator[list[View]]:
+    hands: list[list[View]] = [[] for _ in range(workers)]
+    for view in sorted(chain.from_iterable(held), key=_cost, reverse=True):
+        min(hands, key=lambda hand: sum(map(_cost, hand))).append(view)
+    return filter(None, hands)

@@ -13,6 +13,7 @@ CONTEXT = 0.22
 STRIDE = 32  # the coarsest level's. A close-up is a whole number of its cells, and at least two, each way.
 # Past these, attention's cost outgrows the saving, and a core has too large a job.
 MAX_SHARED_PIXELS, MAX_MEMBERS = 384**2, 64
+MAX_CANDIDATES = 512  # in a heap of boxes, a look at all of them for each new member would take long
 # For a model trained on whole images: the size to which a smaller box is enlarged.
 MIN_OBJECT_SIDE = 64
 
@@ -27,16 +28,19 @@ def _pixels(regions: np.ndarray, zooms: np.ndarray) -> np.ndarray:
     return (regions[..., 2:] - regions[..., :2]) * zooms
 
 
-def _shared(regions: np.ndarray, zooms: np.ndarray, slack: float) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+def _join_neighbours(
+    regions: np.ndarray, zooms: np.ndarray, slack: float
+) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
     """Members, region and zoom. The least enlarged region goes first, and takes in whichever saves most pixels."""
     index, alone, is_waiting = BoxIndex(regions), _pixels(regions, zooms).prod(1), np.ones(len(regions), bool)
     for leader in np.argsort(zooms.prod(1), kind='stable'):
         if not is_waiting[leader]:
             continue
-        members, region, zoom = [leader], regions[leader], zooms[leader]
+        members, region, zoom, near = [leader], regions[leader], zooms[leader], np.empty(0, int)
         while True:
             is_waiting[members[-1]] = False
-            near = index.overlapping(region)[0]
+            if len(near) < MAX_CANDIDATES - MAX_MEMBERS:  # or else enough are left from the last look
+                near = index.overlapping(region)[0]
             near = near[is_waiting[near]]
             wider = np.hstack([np.minimum(region[:2], regions[near, :2]), np.maximum(region[2:], regions[near, 2:])])
             closer = np.maximum(zoom, zooms[near] / slack)
@@ -44,8 +48,9 @@ def _shared(regions: np.ndarray, zooms: np.ndarray, slack: float) -> Iterator[tu
             saved = apart - _pixels(wider, closer).prod(1)
             if len(members) == MAX_MEMBERS or not (saved > 0).any():
                 break
-            members.append(near[best := saved.argmax()])
-            region, zoom = wider[best], closer[best]
+            best = np.argsort(-saved, kind='stable')[:MAX_CANDIDATES]
+            near, region, zoom = near[best], wider[best[0]], closer[best[0]]
+            members.append(near[0])
         yield members, region, zoom
 
 
@@ -65,12 +70,12 @@ def close_ups(
         region[:] = visible_box(box + np.concatenate([-margin, margin]), shape)
         zoom[:] = close_up(box, object_side, sum(KEPT_ASPECTS) / 2, enlargement)
     zooms = np.maximum(zooms, 2 * STRIDE / _pixels(regions, np.ones(2)))
-    for members, region, zoom in _shared(regions, zooms, zoom_slack):
+    for members, region, zoom in _join_neighbours(regions, zooms, zoom_slack):
         size = np.round(_pixels(region, zoom) / STRIDE).astype(int) * STRIDE
         yield Window(np.array(members), region, tuple(size.tolist()))
 
 
-def shared_windows(boxes: np.ndarray, extent: np.ndarray, whole_zoom: float) -> Iterator[Window]:
+def whole_image_windows(boxes: np.ndarray, extent: np.ndarray, whole_zoom: float) -> Iterator[Window]:
     """The whole image at its test scale, and then windows of that size at the zooms that smaller boxes need."""
     sides, centres = (boxes[:, 2:] - boxes[:, :2]).max(1), (boxes[:, 2:] + boxes[:, :2]) / 2
     waiting = np.argsort(-sides, kind='stable')
