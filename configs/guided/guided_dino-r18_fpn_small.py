@@ -10,6 +10,7 @@ model = dict(
         blocks=(3, 7, 11),
     ),
     neck=dict(in_channels=[64, 128, 3 * 384, 3 * 384]),
+    class_probe=True,
     # On these features the head finds the edges by itself. The last block alone tells best what belongs together.
     roi_head=dict(
         polygon_head=dict(context=dict(edges=False, compared_channels=384, settled=True), initial=dict(num_vertices=96))

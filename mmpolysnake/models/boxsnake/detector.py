@@ -19,6 +19,7 @@ from ...side_by_side import count_workers, side_by_side
 from ..backbones import DinoResNet
 from ..convolution import use_quick_convolutions
 from ..folded_norms import fold_norms
+from .class_probe import ClassProbe
 from .coarse_views import merged, reduced
 from .pyramid import Images, Pyramid
 from .snake_head import SnakeHead
@@ -56,10 +57,15 @@ class BoxSnake(TwoStageDetector):
     size every close-up: see :func:`close_ups`. ``test_cfg.zoom_slack`` is for ``annotate`` alone, as it would cost AP.
 
     With ``test_cfg.coarse_zooms``, boxes are also looked for in the input reduced by each of those factors.
+
+    Args:
+        class_probe: Whether a :class:`ClassProbe` helps the box head to tell the classes apart, if there are several.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, class_probe: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if class_probe and (num_classes := self.roi_head.bbox_head.num_classes) > 1:
+            self.roi_head.class_probe = ClassProbe(self.neck.in_channels[-2], num_classes)
         self.to(memory_format=torch.channels_last)  # the layout that oneDNN and tensor cores compute in
         use_quick_convolutions(self)
         fold_norms(self)
@@ -86,6 +92,10 @@ class BoxSnake(TwoStageDetector):
         return Pyramid(
             self.neck(stages), stages[-2], Images(inputs, shapes, preprocessor.mean, preprocessor.std, is_rgb)
         )
+
+    def _forward(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> tuple:
+        x = self.pyramid(batch_inputs, batch_data_samples)
+        return (self.roi_head(x.for_box_branch, self.rpn_head.predict(x.levels, batch_data_samples)),)
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
         x = self.pyramid(batch_inputs, batch_data_samples)

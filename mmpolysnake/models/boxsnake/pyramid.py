@@ -35,6 +35,10 @@ class Pyramid:
         return Pyramid(tuple(level[index, None] for level in self.levels), self.semantic[index, None], image)
 
     @property
+    def for_box_branch(self) -> tuple[Tensor, ...]:
+        return (*self.levels, self.semantic)
+
+    @property
     def size(self) -> Tensor:
         """The padded images' (width, height)."""
         return self.images.pixels.new_tensor(self.images.pixels.shape[:1:-1], dtype=torch.float32)

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ...geometry import valid_outline
 from ...segmentations import draw_crop
 from ..roi_align import pool_channels_last
+from .class_probe import ClassProbe
 from .outlines import Outlines
 from .pyramid import Pyramid
 from .supervision import Supervision
@@ -50,6 +51,7 @@ class PolygonRoIHead(StandardRoIHead):
     def __init__(self, polygon_head: dict, level_set: dict, polygon_losses: dict, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         pool_channels_last(self.bbox_roi_extractor)
+        self.class_probe: ClassProbe | None = None  # the detector sets it, which knows the backbone's width
         self.polygon_head = MODELS.build(polygon_head)
         self.level_set = MODELS.build(level_set)
         self.polygon_losses = nn.ModuleDict(
@@ -59,7 +61,10 @@ class PolygonRoIHead(StandardRoIHead):
     def _bbox_forward(self, x: Sequence[Tensor], rois: Tensor) -> dict:
         # MMDetection would round the RoIs to the features' precision.
         levels = [level.float() for level in x[: self.bbox_roi_extractor.num_inputs]]
-        return {name: value.float() for name, value in super()._bbox_forward(levels, rois).items()}
+        results = {name: value.float() for name, value in super()._bbox_forward(levels, rois).items()}
+        if self.class_probe:
+            results['cls_score'] = self.class_probe(results['cls_score'], x[-1], rois)
+        return results
 
     def loss(self, x: Pyramid, proposals: list[InstanceData], samples: SampleList) -> dict:
         sampled = []
@@ -72,7 +77,7 @@ class PolygonRoIHead(StandardRoIHead):
             starts = [_jitter(truth.bboxes, **jittered) for truth in truths]
         else:
             starts = [(result.pos_priors, result.pos_assigned_gt_inds) for result in sampled]
-        return self.bbox_loss(x.levels, sampled)['loss_bbox'] | self.polygon_loss(x, starts, truths)
+        return self.bbox_loss(x.for_box_branch, sampled)['loss_bbox'] | self.polygon_loss(x, starts, truths)
 
     def polygon_loss(
         self, x: Pyramid, starts: list[tuple[Tensor, Tensor]], truths: list[InstanceData]
@@ -128,7 +133,7 @@ class PolygonRoIHead(StandardRoIHead):
     def find_boxes(
         self, x: Pyramid, proposals: list[InstanceData], samples: SampleList, rescale: bool = False
     ) -> list[InstanceData]:
-        return self.predict(x.levels, proposals, samples, rescale)
+        return self.predict(x.for_box_branch, proposals, samples, rescale)
 
     def finish(self, result: InstanceData, sample: DetDataSample, rescale: bool) -> InstanceData:
         """Rank, repair and draw an image's detections, which have raw polygons and qualities."""
