@@ -24,7 +24,7 @@ from .data_defaults import fill_classes, fill_guide_cache
 from .hooks import FiniteLossHook, NotFiniteError, ReseedHook, SameBuffersHook
 
 # What a run may start without when `load_from` names another model, such as MMDetection's Mask R-CNN.
-_NEW_LAYERS = ('polygon_head.', 'fc_cls.', 'fc_reg.', 'decode_head.')
+_NEW_LAYERS = ('polygon_head.', 'fc_cls.', 'fc_reg.', 'class_probe.', 'decode_head.')
 _SAFER_HOOKS = dict(CheckpointHook='AtomicCheckpointHook', LoggerHook='OneWriterLoggerHook')
 
 

@@ -98,6 +98,13 @@ def test_a_run_starts_from_one_of_mmdetections_checkpoints(box_run, tmp_path):
         runner_for(box_run, tmp_path, load_from=str(tmp_path / 'theirs.pth')).test()
 
 
+def test_a_run_with_a_probe_starts_from_a_model_without_one(box_run, tmp_path):
+    options = {'load_from': str(box_run / 'model.pth'), 'model.class_probe': True, 'train_cfg.max_iters': 1}
+    assert runner_for(box_run, tmp_path, **options).train().roi_head.class_probe.weight.any()
+    with pytest.raises(InputError, match=r'no match for .*class_probe'):
+        runner_for(box_run, tmp_path, **options).test()
+
+
 class MakesAFolder:
     def __init__(self, path):
         self.path = str(path)

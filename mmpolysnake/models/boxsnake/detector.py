@@ -150,7 +150,8 @@ class BoxSnake(TwoStageDetector):
         boxes = [torch.tensor(view.boxes, dtype=torch.float32, device=device) for view in batch]
         with native_precision(device):
             pyramids = self._pyramids(groups)
-            polygons, qualities, evidence = self.roi_head.outline(pyramids if pyramids[1:] else pyramids[0], boxes)
+            x = pyramids if len(pyramids) > 1 else pyramids[0]
+            polygons, qualities, evidence = self.roi_head.outline(x, boxes)
         owners = [(number, view) for view in batch for number in view.numbers.tolist()]
         logits = [None] * len(owners) if evidence is None else evidence.cpu().numpy()
         return [
