@@ -2,17 +2,6 @@
 _base_ = ['../_base_/small_r18_fpn.py', '../_base_/own_data.py', '../_base_/runtime.py']
 
 model = dict(
-    rpn_head=dict(
-        type='AlignedRPNHead',
-        loss_cls=dict(_delete_=True, type='QualityFocalLoss', use_sigmoid=True, loss_weight=1.0),
-        loss_bbox=dict(_delete_=True, type='GIoULoss', loss_weight=2.0),
-        init_cfg=dict(
-            type='Normal',
-            layer='Conv2d',
-            std=0.01,
-            override=dict(type='Normal', name='rpn_cls', std=0.01, bias_prob=0.01),
-        ),
-    ),
     roi_head=dict(
         # Boxes are refined on the finer levels, and by convolutions, which learn from fewer steps than a wide layer.
         bbox_roi_extractor=dict(finest_scale=96),
@@ -34,7 +23,6 @@ model = dict(
             evidence=dict(type='EvidenceLoss', loss_weight=4.0),
         ),
     ),
-    train_cfg=dict(rpn=None),
     test_cfg=dict(rcnn=dict(rank_by_quality=True, boxes_from_polygons=True), close_up_score=0.3),
 )
 optim_wrapper = dict(

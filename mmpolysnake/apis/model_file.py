@@ -29,7 +29,7 @@ _SAFE_MODULES = re.compile(
         backbones\.(resnet|resnext|res2net|resnest|swin|hrnet|regnet|mobilenet_v[23]|pvt|cspnext|mit|unet)$
         |necks\.(fpn|pafpn|channel_mapper)$|data_preprocessors?(\.data_preprocessor)?$|dense_heads\.rpn_head$
         |roi_heads\.(bbox_heads\.convfc_bbox_head|roi_extractors\.\w+)$|segmentors\.encoder_decoder$
-        |decode_heads\.fcn_head$|losses\.(cross_entropy|smooth_l1|iou|dice|g?focal)_loss$
+        |decode_heads\.fcn_head$|losses\.(cross_entropy|smooth_l1|iou|dice|focal)_loss$
         |task_modules\.(assigners\.(max_iou_assigner|iou2d_calculator)|samplers\.random_sampler|coders\.\w+|prior_generators\.\w+)$
     )""",
     re.VERBOSE,

@@ -15,7 +15,6 @@ from ..tiles import tiles
 BLOCK = 768
 # The blocks share the configured number of proposals, down to this many each.
 MIN_PROPOSALS = 200
-LIKELY_SCORE = 0.7  # for MMDetection's RPN, which learns from as many objects as others
 
 
 def propose_enough(rpn_head: Any, levels: tuple[Tensor, ...], samples: SampleList) -> list[InstanceData]:
@@ -43,7 +42,7 @@ def _propose_in_block(
     while True:
         settings.update({key: math.ceil(share * rpn_head.test_cfg[key]) for key in ('nms_pre', 'max_per_img')})
         found = rpn_head._predict_by_feat_single(scores, offsets, None, anchors, metainfo, settings)
-        likely = int((found.scores > getattr(rpn_head, 'likely_score', LIKELY_SCORE)).sum())
+        likely = int((found.scores > 0.7).sum())
         if likely < min(settings.max_per_img, settings.nms_pre) / 3 or settings.max_per_img > 5 * MAX_OBJECTS_PER_IMAGE:
             return found
         share *= 2

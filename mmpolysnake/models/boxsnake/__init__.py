@@ -1,6 +1,5 @@
 """BoxSnake: Mask R-CNN with a polygon head (Yang et al., ICCV 2023)."""
 
-from .aligned_rpn import AlignedRPNHead
 from .detector import BoxSnake
 from .initial_polygon import InitialPolygon
 from .level_sets import BoxLevelSet, ImageLevelSet
@@ -10,7 +9,6 @@ from .roi_head import PolygonRoIHead
 from .snake_head import SnakeHead
 
 __all__ = [
-    'AlignedRPNHead',
     'BoxLevelSet',
     'BoxSnake',
     'ContrastPreprocessor',
